@@ -1,0 +1,65 @@
+"""Sample Ising models and compute their partition function.
+
+weight(s) = exp(s'Js/2 + h's + offset) on s in {-1,+1}^n, and Z is the sum of the weights.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from isinglass import hardness as hardness
+    from isinglass import models as models
+    from isinglass import plot as plot
+    from isinglass.core.errors import Interrupted as Interrupted
+    from isinglass.core.errors import IsinglassError as IsinglassError
+    from isinglass.core.errors import ModelError as ModelError
+    from isinglass.core.errors import NotConverged as NotConverged
+    from isinglass.core.errors import TooLarge as TooLarge
+    from isinglass.core.model import Model as Model
+    from isinglass.formats import load as load
+    from isinglass.formats import save as save
+    from isinglass.verbs.certify import certify as certify
+    from isinglass.verbs.glauber import glauber as glauber
+    from isinglass.verbs.log_z import log_z as log_z
+    from isinglass.verbs.marginals import marginals as marginals
+    from isinglass.verbs.optimise import ground_state as ground_state
+    from isinglass.verbs.optimise import maxcut as maxcut
+    from isinglass.verbs.sample import sample as sample
+    from isinglass.verbs.scan import scan as scan
+
+# Names load on first use, so that `isinglass --help` and small jobs start quickly.
+_SUBMODULES = ("hardness", "models", "plot")
+_HOMES = {
+    "Interrupted": "core.errors",
+    "IsinglassError": "core.errors",
+    "Model": "core.model",
+    "ModelError": "core.errors",
+    "NotConverged": "core.errors",
+    "TooLarge": "core.errors",
+    "certify": "verbs.certify",
+    "glauber": "verbs.glauber",
+    "ground_state": "verbs.optimise",
+    "load": "formats",
+    "log_z": "verbs.log_z",
+    "marginals": "verbs.marginals",
+    "maxcut": "verbs.optimise",
+    "sample": "verbs.sample",
+    "save": "formats",
+    "scan": "verbs.scan",
+}
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"isinglass.{name}")
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"isinglass.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name == "__version__":
+        return import_module("importlib.metadata").version("isinglass")
+    raise AttributeError(f"module 'isinglass' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

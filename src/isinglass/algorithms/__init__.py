@@ -1,0 +1,1 @@
+"""Samplers, estimators and optimisers: short NumPy loops around the kernels."""

@@ -1,0 +1,1 @@
+"""Couplings, models, results, errors and the controls of a run."""

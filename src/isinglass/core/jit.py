@@ -1,0 +1,30 @@
+"""Numba's compile options, in one place."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile a function on first use, without the GIL, and cache it on disk.
+
+    Ctrl-C waits for a running kernel, so keep each call near 0.1 s.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # a read-only install with no writable home compiles each time
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def inline(function: F) -> F:
+    """Compile a helper into each kernel that calls it. It must not allocate arrays.
+
+    Numba's cache misses changes to a callee in another file. The tests start a new cache when a
+    file that uses this decorator changes, so use it for every helper that crosses files.
+    """
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", _nrt=False, **options)(function))

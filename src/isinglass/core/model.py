@@ -1,0 +1,308 @@
+"""The Ising model, and the other conventions that convert to it."""
+
+import copy
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.core.arguments import finite
+from isinglass.core.couplings import Couplings
+from isinglass.core.errors import ModelError, import_extra
+from isinglass.core.matrices import (
+    as_floats,
+    as_labels,
+    as_square,
+    as_vector,
+    positions,
+    require_finite,
+    symmetric,
+)
+from isinglass.core.types import Array, Floats, Labels, Spins
+
+_ENTRIES_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Model:
+    """weight(s) = exp(s'Js/2 + h's + offset) on s in {-1,+1}^n.
+
+    Parameters
+    ----------
+    J
+        An array-like, a SciPy sparse matrix or a DataFrame: symmetric, or one triangle that
+        gives each pair once. Positive entries favour alignment. The diagonal adds trace/2 to
+        log Z and leaves the law alone.
+    h
+        The fields: one number, one per spin, or a mapping or Series matched by label.
+    offset
+        A constant in every log weight.
+    labels
+        The names of the spins. By default a DataFrame's columns, or 0 to n - 1.
+
+    Attributes
+    ----------
+    binary
+        Whether states are given and returned as x = (1 + s)/2 in {0,1}. ``J``, ``h`` and
+        ``offset`` always describe the spins s.
+    """
+
+    J: Couplings
+    h: Floats
+    offset: float
+    labels: Labels
+    binary: bool
+
+    def __init__(
+        self,
+        J: Any,
+        h: Any = None,
+        *,
+        offset: float = 0.0,
+        labels: Iterable[Hashable] | None = None,
+    ) -> None:
+        J, names = _couplings(J, labels, "J")
+        fields = as_vector(h, names, "h")
+        fields.flags.writeable = False
+        vars(self).update(
+            J=J, h=fields, offset=finite(offset, "offset"), labels=names, binary=False
+        )
+
+    @classmethod
+    def from_factors(
+        cls,
+        U: Any,
+        w: Any,
+        h: Any = None,
+        *,
+        rest: Any = None,
+        offset: float = 0.0,
+        labels: Iterable[Hashable] | None = None,
+    ) -> "Model":
+        """J = U diag(w) U' + rest, stored without forming the product.
+
+        ``U`` is n x rank, dense or sparse; ``rest`` is any matrix that `Model` takes.
+        """
+        U = as_floats(U, "U")
+        U = U.reshape(-1, 1) if U.ndim == 1 else U
+        if U.ndim != 2:
+            raise ModelError(f"U must have one row per spin, but its shape is {U.shape}")
+        require_finite(U, "U")
+        n, rank = U.shape
+        weights = as_floats(w, "w")
+        if weights.shape not in ((), (rank,)):
+            raise ModelError(f"w has shape {weights.shape}, but U has {rank} columns")
+        weights = as_vector(weights, range(rank), "w")
+        rest, names = as_square(sparse.csr_array((n, n)) if rest is None else rest, labels, "rest")
+        if len(names) != n:
+            raise ModelError(f"U has {n} rows, but rest has {len(names)}")
+        J = Couplings.of(symmetric(rest, names, "rest"), U, weights)
+        return cls(J, h, offset=offset, labels=names)
+
+    @classmethod
+    def from_graph(cls, graph: Any, h: Any = None, *, weight: str = "weight") -> "Model":
+        """J = the edge weights of a NetworkX graph, 1 where absent. Parallel edges add."""
+        if not hasattr(graph, "is_directed"):
+            raise ModelError(f"expected a NetworkX graph, not {type(graph).__name__}")
+        labels = list(graph)
+        matrix = _listed(labels, graph.edges(data=weight, default=1), "an edge")
+        if not graph.is_directed():
+            matrix = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
+        return cls(matrix, h, labels=labels)
+
+    @classmethod
+    def from_binary(
+        cls,
+        weights: Any,
+        thresholds: Any = None,
+        *,
+        offset: float = 0.0,
+        labels: Iterable[Hashable] | None = None,
+    ) -> "Model":
+        """weight(x) = exp(sum_{i<j} W_ij x_i x_j + t'x + offset) on x in {0,1}^n."""
+        W, names = _couplings(weights, labels, "weights")
+        if (diagonal := W.diagonal()).any():
+            i = int(np.argmax(abs(diagonal)))
+            raise ModelError(
+                f"weights[{names[i]!r}, {names[i]!r}] is {diagonal[i]:g}, but the diagonal of a "
+                "0/1 model must be zero. Clear it, or move it to the thresholds"
+            )
+        t = as_vector(thresholds, names, "thresholds")
+        sums = W @ np.ones(W.n)
+        offset = finite(offset, "offset") + t.sum() / 2 + sums.sum() / 8
+        return cls(W.scaled(1 / 4), t / 2 + sums / 4, offset=offset, labels=names).as_binary()
+
+    @classmethod
+    def from_qubo(
+        cls, Q: Any, *, offset: float = 0.0, labels: Iterable[Hashable] | None = None
+    ) -> "Model":
+        """weight(x) = exp(-x'Qx - offset) on x in {0,1}^n; a matrix, or {(u, v): value}."""
+        if isinstance(Q, Mapping):
+            for key in Q:
+                if not (isinstance(key, tuple) and len(key) == 2):
+                    raise ModelError(f"the keys of Q must be pairs (u, v), not {key!r}")
+            labels = list(dict.fromkeys(u for key in Q for u in key) if labels is None else labels)
+            Q = _listed(labels, ((u, v, value) for (u, v), value in Q.items()), "Q")
+        Q, names = as_square(Q, labels, "Q")
+        W = Couplings.of(-(Q + Q.T)).without_diagonal()
+        return cls.from_binary(W, -Q.diagonal(), offset=-finite(offset, "offset"), labels=names)
+
+    @classmethod
+    def from_bqm(cls, bqm: Any) -> "Model":
+        """weight = exp(-energy) for a dimod ``BinaryQuadraticModel``, on its own values."""
+        if not hasattr(bqm, "to_numpy_vectors"):
+            raise ModelError(f"expected a dimod BinaryQuadraticModel, not {type(bqm).__name__}")
+        labels = list(bqm.variables)
+        linear, (rows, columns, values), offset = bqm.to_numpy_vectors(variable_order=labels)
+        J = Couplings.from_edges(len(labels), rows, columns, -as_floats(values, "a bias"))
+        require_finite(J.pairs, "J", labels)
+        build = cls.from_binary if bqm.vartype.name == "BINARY" else cls
+        return build(J, -as_floats(linear, "a bias"), offset=-float(offset), labels=labels)
+
+    def to_bqm(self) -> Any:
+        """The dimod ``BinaryQuadraticModel`` whose energy is minus the log weight."""
+        dimod = import_extra("dimod", "dimod")
+        pairs, linear, constant = self.polynomial()
+        rows, columns, values = pairs.edges()
+        return dimod.BinaryQuadraticModel.from_numpy_vectors(
+            -linear,
+            (rows, columns, -values),
+            -constant,
+            "BINARY" if self.binary else "SPIN",
+            variable_order=self.labels,
+        )
+
+    def __repr__(self) -> str:
+        kind = "0/1 variables" if self.binary else "spins"
+        return f"Model({self.n:,} {kind}, {self.J!r}{', fields' * bool(self.h.any())})"
+
+    @property
+    def n(self) -> int:
+        """The number of spins."""
+        return self.J.n
+
+    @property
+    def constant(self) -> float:
+        """offset + trace(J)/2: the part of every log weight that no spin changes."""
+        return self.offset + float(self.J.diagonal().sum()) / 2
+
+    def polynomial(self) -> tuple[Couplings, Floats, float]:
+        """(W, t, c) with log weight = sum_{i<j} W_ij v_i v_j + t'v + c on the model's values v."""
+        J = self.J.without_diagonal()
+        if not self.binary:
+            return J, self.h, self.constant
+        sums = J @ np.ones(self.n)
+        return J.scaled(4), 2 * (self.h - sums), self.constant + sums.sum() / 2 - self.h.sum()
+
+    def as_binary(self, binary: bool = True) -> "Model":
+        """The same weights, with states written as 0/1 (or, with ``False``, as -1/+1)."""
+        twin = copy.copy(self)
+        vars(twin)["binary"] = binary
+        return twin
+
+    def scaled(self, beta: float) -> "Model":
+        """J, h and offset times beta."""
+        beta = finite(beta, "beta")
+        if beta == 1:
+            return self
+        finite(beta * float(self.J.row_sums.sum() + abs(self.h).sum()), "beta times the couplings")
+        model = Model(
+            self.J.scaled(beta), self.h * beta, offset=self.offset * beta, labels=self.labels
+        )
+        return model.as_binary(self.binary)
+
+    def clamp(self, values: Mapping[Any, Any]) -> "Model":
+        """The model of the other variables. Its Z sums the weights of the states that agree."""
+        fixed = np.zeros(self.n)
+        sites = positions(self.labels, values.keys(), "clamp")
+        fixed[sites] = self._checked([values[label] for label in values.keys()], "clamp")  # noqa: SIM118
+        free = np.flatnonzero(fixed == 0)
+        pull = self.J @ fixed
+        model = Model(
+            self.J.take(free),
+            (self.h + pull)[free],
+            offset=self.offset + fixed @ (pull / 2 + self.h),
+            labels=[self.labels[i] for i in free.tolist()],
+        )
+        return model.as_binary(self.binary)
+
+    def part(self, sites: Array) -> "Model":
+        """The spin model on these sites alone, numbered from 0 and without the offset."""
+        return Model(self.J.take(sites), self.h[sites])
+
+    def log_weight(self, states: Any) -> Any:
+        """s'Js/2 + h's + offset for one state, or for each row of states or of a result."""
+        spins = self.to_spins(states)
+        rows = spins.reshape(int(np.prod(spins.shape[:-1])), self.n)
+        out = np.empty(len(rows))
+        step = max(1, _ENTRIES_AT_ONCE // max(self.n, 1))
+        for first in range(0, len(rows), step):
+            s = np.ascontiguousarray(rows[first : first + step].T, dtype=np.float64)
+            out[first : first + step] = np.einsum("ij,ij->j", s, self.J @ s) / 2 + self.h @ s
+        out += self.offset
+        return float(out[0]) if spins.ndim == 1 else out.reshape(spins.shape[:-1])
+
+    def to_spins(self, states: Any, name: str = "states") -> Spins:
+        """Check states in the model's own values, and return them as -1/+1 in its order.
+
+        A result, a DataFrame, a Series or a mapping is matched by label.
+        """
+        if hasattr(states, "labels") and hasattr(states, "binary"):
+            given = states.labels
+            states = states.states if hasattr(states, "states") else states.state
+        elif hasattr(states, "keys"):
+            given = list(states.keys())
+            states = list(states.values()) if isinstance(states, Mapping) else states
+        else:
+            given = self.labels
+        spins = self._checked(states, name)
+        if spins.ndim == 0 or spins.shape[-1] != self.n:
+            raise ModelError(f"{name} has shape {spins.shape}, but there are {self.n} spins")
+        if given != self.labels:
+            spins = spins[..., np.argsort(positions(self.labels, given, name))]
+        return spins
+
+    def from_spins(self, spins: Spins) -> Spins:
+        """Rewrite -1/+1 states in the model's own values, in place."""
+        return np.maximum(spins, 0, out=spins) if self.binary else spins
+
+    def _checked(self, states: Any, name: str) -> Spins:
+        try:
+            values = np.asarray(states)
+        except ValueError as error:
+            raise ModelError(f"{name} must be a rectangular array: {error}") from error
+        low = 0 if self.binary else -1
+        up = values == 1
+        if (wrong := ~up & (values != low)).any():
+            raise ModelError(
+                f"{name} holds the value {values[wrong].tolist()[0]!r}, "
+                f"but this model's variables are {low} or 1"
+            )
+        return np.asarray(2 * np.asarray(up).view(np.int8) - 1, dtype=np.int8)
+
+
+def require_model(model: Any) -> Model:
+    """Return the argument if it is a `Model`, and otherwise say how to make one."""
+    if not isinstance(model, Model):
+        raise ModelError(
+            f"expected a Model, not {type(model).__name__}: use Model(J, h), load(path), or "
+            "Model.from_graph, from_binary, from_qubo or from_bqm"
+        )
+    return model
+
+
+def _couplings(J: Any, labels: Iterable[Hashable] | None, name: str) -> tuple[Couplings, Labels]:
+    if isinstance(J, Couplings):
+        return J, as_labels(labels, J.n)
+    matrix, names = as_square(J, labels, name)
+    return Couplings.of(symmetric(matrix, names, name)), names
+
+
+def _listed(labels: Labels, entries: Iterable[tuple[Any, Any, Any]], name: str) -> Any:
+    """The sparse matrix of (label, label, value) entries. Repeats add."""
+    listed = list(entries)
+    ends = np.array(positions(labels, (u for entry in listed for u in entry[:2]), name), np.int32)
+    values = as_floats([entry[2] for entry in listed], f"the value of {name}")
+    return sparse.csr_array((values, (ends[::2], ends[1::2])), (len(labels), len(labels)))

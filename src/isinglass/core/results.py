@@ -1,0 +1,164 @@
+"""What the verbs return.
+
+A field holds None, a bool, a number, a string, a NumPy array, the labels, or a dict of those with
+string keys. Saving, JSON and display rely on that and on nothing else.
+"""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from isinglass.core.types import Floats, Guarantee, Labels, Spins
+
+_STRENGTH: tuple[Guarantee, ...] = ("none", "heuristic", "certified", "exact")
+
+
+def weakest(guarantees: list[Guarantee]) -> Guarantee:
+    """The promise of an answer that is put together from parts with these promises."""
+    return min(guarantees, key=_STRENGTH.index, default="exact")
+
+
+def rounded(value: float, error: float) -> str:
+    """Write ``value +- error`` with the digits that the error supports."""
+    if not (0 < error < math.inf and math.isfinite(value)):
+        return f"{value:.12g}" + (f" +- {error}" if error else "")
+    digits = max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{digits}f} +- {error:.{digits}f}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """An immutable answer that prints as one line."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.summary()})"
+
+    def summary(self) -> str:
+        """The answer in one line."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes by name."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws(Result):
+    """States drawn from a model.
+
+    Attributes
+    ----------
+    states
+        One int8 row per draw, in the model's values and the order of ``labels``.
+    method, reason
+        How they were drawn, and why that method was chosen.
+    delta
+        For certified draws, the total variation distance of the whole batch from independent
+        exact draws is at most this. It is 0 for exact draws and None where nothing is proved.
+    sweeps
+        Updates per spin behind each draw, where a chain made them.
+    effective_size
+        The number of independent draws that these are worth; None for raw dynamics.
+    chains
+        Where draws follow one another in chains, their number: draw k is from chain k % chains.
+    """
+
+    states: Spins
+    labels: Labels
+    binary: bool
+    guarantee: Guarantee
+    method: str
+    reason: str = ""
+    delta: float | None = None
+    sweeps: float | None = None
+    effective_size: float | None = None
+    chains: int | None = None
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def summary(self) -> str:
+        promise = {
+            "exact": "exact",
+            "certified": f"certified within total variation {self.delta or 0:.3g}",
+            "heuristic": f"heuristic, effective size {self.effective_size or 0:,.0f}",
+            "none": "no guarantee",
+        }[self.guarantee]
+        return f"{len(self):,} draws of {len(self.labels):,} variables by {self.method}, {promise}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogZ(Result):
+    """The natural log of the partition function.
+
+    Attributes
+    ----------
+    value, low, high
+        The estimate, and an interval that holds the truth with probability ``confidence``.
+    bounds
+        For a heuristic answer, a lower and an upper bound that always hold.
+    updates
+        The number of spin updates spent.
+    """
+
+    value: float
+    low: float
+    high: float
+    guarantee: Guarantee
+    method: str
+    reason: str = ""
+    confidence: float = 1.0
+    bounds: Floats | None = None
+    updates: int = 0
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    @property
+    def error(self) -> float:
+        """The distance from the value to the farther end of the interval."""
+        return max(self.high - self.value, self.value - self.low)
+
+    def summary(self) -> str:
+        level = f" at {100 * self.confidence:g}%" if self.confidence < 1 else ""
+        return (
+            f"log Z = {rounded(self.value, self.error)} by {self.method}, {self.guarantee}{level}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Marginals(Result):
+    """The mean of each variable in the model's values: P(x = 1) for a 0/1 model.
+
+    Attributes
+    ----------
+    mean, error
+        By variable. ``error`` is a standard error, and 0 where the mean is exact.
+    pairs, pair_mean, pair_error
+        On request: the positions (i, j) of some pairs, one per row, and E[v_i v_j] for each.
+    """
+
+    mean: Floats
+    error: Floats
+    labels: Labels
+    binary: bool
+    guarantee: Guarantee
+    method: str
+    reason: str = ""
+    pairs: Any = None
+    pair_mean: Floats | None = None
+    pair_error: Floats | None = None
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        worst = f", errors up to {self.error.max():.2g}" if self.error.any() else ""
+        return f"means of {len(self.labels):,} variables by {self.method}, {self.guarantee}{worst}"

@@ -1,0 +1,151 @@
+"""The controls of one long call: its time limit, threads, device and progress bar."""
+
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+from isinglass.core.arguments import one_of, positive, whole
+from isinglass.core.errors import ModelError, OutOfTime
+
+
+class Run:
+    """What every function that can run long is handed.
+
+    Long loops call `check` or `advance` at least every 0.1 s. Inside ``with Run(...)``, BLAS
+    keeps to one thread, so that no result depends on the number of cores; parallel work goes
+    through `isinglass.core.pool.run_all`.
+
+    Parameters
+    ----------
+    time_limit
+        Seconds from now, or None for no limit.
+    threads
+        By default, the cores that this process may use.
+    progress
+        Whether to draw a bar on standard error. By default, in a terminal or notebook.
+    device
+        ``"cpu"`` or ``"cuda"``.
+    executor
+        Runs the blocks of work in place of the threads.
+    """
+
+    def __init__(
+        self,
+        time_limit: float | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+        device: str = "cpu",
+        executor: Executor | None = None,
+    ) -> None:
+        self.time_limit = None if time_limit is None else positive(time_limit, "time_limit")
+        self.threads = _cores() if threads is None else whole(threads, "threads", 1)
+        self.progress = _interactive() if progress is None else progress
+        self.device = one_of(device, "device", ("cpu", "cuda"))
+        if executor is not None and not hasattr(executor, "submit"):
+            raise ModelError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+        self.executor = executor
+        self.work_done = 0.0
+        self._deadline = time.monotonic() + (self.time_limit or math.inf)
+        self._stops: tuple[threading.Event, ...] = ()
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        _SERIAL_BLAS.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _SERIAL_BLAS.release()
+
+    @property
+    def remaining(self) -> float:
+        """Seconds left; infinity without a limit."""
+        return self._deadline - time.monotonic()
+
+    def check(self) -> None:
+        """Raise `OutOfTime` if the limit has passed, or if the caller no longer waits."""
+        if self.remaining <= 0:
+            raise OutOfTime(f"the time limit of {self.time_limit:g} s passed; allow more time")
+        if any(stop.is_set() for stop in self._stops):
+            raise OutOfTime("the run was stopped")
+
+    def advance(self, work: float) -> None:
+        """`report` work, then `check`."""
+        self.report(work)
+        self.check()
+
+    def report(self, work: float) -> None:
+        """Move the bar of the current `stage` on. Safe from any thread."""
+        self.work_done += work
+        if self._bar is not None:
+            self._bar.advance(work)
+
+    @contextmanager
+    def stage(self, title: str, work: float | None = None) -> Iterator[None]:
+        """Show a bar that fills as `advance` reports ``work``. The outermost stage wins."""
+        if not self.progress or self._bar is not None:
+            yield
+            return
+        from isinglass.core.progress import Bar
+
+        with Bar(title, work) as self._bar:
+            try:
+                yield
+            finally:
+                self._bar = None
+
+    def serial(self, stop: threading.Event | None = None) -> "Run":
+        """The controls for one block of this run: one thread, the same deadline and bar."""
+        block = object.__new__(Run)
+        vars(block).update(vars(self), threads=1, executor=None, progress=False)
+        block._stops += (stop,) if stop else ()
+        return block
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any run is active, then restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._before: list[int] = []
+
+    def acquire(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = [library.num_threads for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, threads in zip(_blas_libraries(), self._before, strict=True):
+                    library.set_num_threads(threads)
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _interactive() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,0 +1,1 @@
+"""The compiled loops, and blocks of chains that run on them."""

@@ -1,0 +1,1 @@
+"""The public functions, and the planner that chooses a method for each."""
