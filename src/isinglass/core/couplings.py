@@ -101,7 +101,7 @@ class Couplings:
     def expanded_count(self) -> float:
         """An upper bound on the number of non-zero pairs with the low-rank part written out."""
         sizes = np.bincount(self.U.indices, minlength=self.rank).astype(np.float64)
-        return float(min(self.pair_count + sizes @ (sizes - 1) / 2, self.n * (self.n - 1) / 2))
+        return min(self.pair_count + float(sizes @ (sizes - 1)) / 2, self.n * (self.n - 1) / 2)
 
     @cached_property
     def factor_diagonal(self) -> Floats:

@@ -223,7 +223,7 @@ class Model:
         model = Model(
             self.J.take(free),
             (self.h + pull)[free],
-            offset=self.offset + fixed @ (pull / 2 + self.h),
+            offset=self.offset + float(fixed @ (pull / 2 + self.h)),
             labels=[self.labels[i] for i in free.tolist()],
         )
         return model.as_binary(self.binary)
