@@ -1,0 +1,201 @@
+"""Bytes in and out: standard input, gzip, and writes that cannot damage the old file."""
+
+import gzip
+import io
+import os
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from isinglass.core.errors import ModelError, TooLarge
+from isinglass.core.limits import format_bytes, require_memory
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_RATIO, ANY_RATIO_UP_TO = 100, 500_000_000
+"""Compressed data may expand to this many times its size, or to this many bytes if that is more."""
+
+_CHUNK = 2**24
+
+
+def require_expansion(packed: int, unpacked: int) -> None:
+    """Refuse data that expands past the limit."""
+    if unpacked > (limit := max(MAX_RATIO * packed, ANY_RATIO_UP_TO)):
+        raise TooLarge(
+            f"{format_bytes(packed)} of compressed data expand past the limit of "
+            f"{format_bytes(limit)}. If the file is sound, store it uncompressed"
+        )
+
+
+def as_path(path: Any) -> Path:
+    """Return a file name as a path, with ``~`` expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise ModelError(f"expected a file name, not {type(path).__name__}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on "~$book.xlsx"
+
+
+def suffix_of(path: PathLike) -> str:
+    """The ending that tells the format, in lower case: ``.csv`` for ``J.CSV.gz``."""
+    return Path(as_path(path).name.lower().removesuffix(".gz")).suffix
+
+
+class Source:
+    """A file to read. ``-`` is standard input, and gzip is undone."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = as_path(path)
+        self.suffix = suffix_of(path)
+        self._held: bytes | None = None
+        if str(path) == "-":
+            self._held = _drain(sys.stdin.buffer)
+        elif not self.path.is_file():  # a pipe can be read only once
+            with self.path.open("rb") as stream:
+                self._held = _drain(stream)
+        if self.head.startswith(b"\x1f\x8b"):
+            try:
+                with self.open() as packed:
+                    self._held = _drain(gzip.GzipFile(fileobj=packed), self.size)
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise ModelError(f"the gzip data is cut short or damaged: {error}") from error
+        if not self.size:
+            raise ModelError("the file is empty")
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether the bytes are those at ``path``, so that they can be mapped into memory."""
+        return self._held is None
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self._held is None else len(self._held)
+
+    @property
+    def head(self) -> bytes:
+        """The first bytes, which name the binary formats."""
+        with self.open() as stream:
+            return stream.read(16)
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb") if self._held is None else io.BytesIO(self._held)
+
+    @cached_property
+    def text(self) -> str:
+        """The content as UTF-8, with every kind of line end turned into a newline."""
+        require_memory(6 * self.size, f"reading {format_bytes(self.size)} of text")
+        try:
+            with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as stream:
+                text = stream.read()
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise ModelError(f"line {line} is not UTF-8 text. Save the file as UTF-8") from None
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise ModelError(f"line {line} holds a zero byte: this is not UTF-8 text")
+        return text
+
+
+def _drain(stream: Any, packed: int | None = None) -> bytes:
+    """Read a stream of unknown length, for as long as it stays within the limits."""
+    held = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        held.write(chunk)
+        if packed is not None:
+            require_expansion(packed, held.tell())
+        require_memory(2 * held.tell(), "reading on")
+    return held.getvalue()
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[Source]:
+    """Open a `Source`, and put its name in front of every complaint about it."""
+    name = "standard input" if str(path) == "-" else str(as_path(path))
+    try:
+        yield Source(path)
+    except OSError as error:
+        raise ModelError(f"cannot read {name}: {error.strerror or error}") from error
+    except (ModelError, TooLarge) as error:
+        raise type(error)(f"{name}: {error}") from error.__cause__
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Report a failure of the disk as a failure to write ``path``."""
+    try:
+        yield
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yield a binary file that takes the place of ``path`` once the block has ended well.
+
+    A failure leaves the old file whole. ``-`` is standard output; it, a pipe and a device are
+    written to directly.
+    """
+    if str(path) == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with writing(path):
+        if is_stream(path):
+            with as_path(path).open("wb") as stream:
+                yield stream
+            return
+        with _beside(path) as (temporary, stream):
+            yield stream
+            sync(stream)
+            stream.close()
+            replace(temporary, path)
+
+
+def require_writable(path: PathLike) -> None:
+    """Refuse a path that `atomic` could not write."""
+    with writing(path):
+        if not is_stream(path):
+            with _beside(path):
+                pass
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether this is standard output, a pipe or a device, which no file can replace."""
+    return str(path) == "-" or as_path(path).is_fifo() or as_path(path).is_char_device()
+
+
+@contextmanager
+def _beside(path: PathLike) -> Iterator[tuple[Path, IO[bytes]]]:
+    """A new file in the folder of ``path``, removed at the end unless it was moved."""
+    target = as_path(path).resolve()
+    if target.is_dir() or str(path).endswith(os.sep):
+        raise IsADirectoryError("it is a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {target.parent}")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("it is read-only")
+    temporary = target.with_name(f".isinglass-{secrets.token_hex(6)}.tmp")
+    try:
+        with temporary.open("xb") as stream:
+            yield temporary, stream
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def sync(stream: IO[bytes]) -> None:
+    """Return once what was written is on the disk."""
+    stream.flush()
+    os.fsync(stream.fileno())
+
+
+def replace(finished: Path, path: PathLike) -> None:
+    """Move a finished file to ``path``, keeping that file's permissions and any link to it."""
+    target = as_path(path).resolve()
+    if target.exists():
+        shutil.copymode(target, finished)
+    finished.replace(target)
