@@ -1,7 +1,7 @@
 """What the verbs return.
 
-A field holds None, a bool, a number, a string, a NumPy array, the labels, or a dict of those with
-string keys. Saving, JSON and display rely on that and on nothing else.
+A field holds None, a bool, a number, a string, a NumPy array, the labels, a model, or a tuple, list
+or string-keyed dict of those. Saving, JSON and display rely on that and on nothing else.
 """
 
 import math
@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from isinglass.core.types import Floats, Guarantee, Labels, Spins
+from isinglass.core.display import html_table, label_column, label_names
+from isinglass.core.errors import import_extra
+from isinglass.core.types import Array, Floats, Guarantee, Labels, Spins
 
 _STRENGTH: tuple[Guarantee, ...] = ("none", "heuristic", "certified", "exact")
 
@@ -47,6 +49,30 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name."""
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def columns(self) -> dict[str, Array]:
+        """The answer as a table, for pandas, CSV, xlsx and notebooks: here, one row of scalars.
+
+        A result with a row per variable names the variables in a column ``label``.
+        """
+        return {
+            name: np.array([value])
+            for name, value in self.to_dict().items()
+            if value is None or np.isscalar(value)
+        }
+
+    def to_pandas(self) -> Any:
+        """The table of `columns` as a DataFrame, indexed by label where a row is a variable."""
+        import pandas as pd
+
+        columns = self.columns()
+        if "label" not in columns:
+            return pd.DataFrame(columns)
+        index = pd.Index(columns.pop("label").tolist(), name="label", tupleize_cols=False)
+        return pd.DataFrame(columns, index)
+
+    def _repr_html_(self) -> str:
+        return html_table(self.summary(), self.columns())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +119,32 @@ class Draws(Result):
             "none": "no guarantee",
         }[self.guarantee]
         return f"{len(self):,} draws of {len(self.labels):,} variables by {self.method}, {promise}"
+
+    def columns(self) -> dict[str, Array]:
+        """A column per variable and a row per draw."""
+        return dict(zip(label_names(self.labels), self.states.T, strict=True))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row per draw, whose columns are the labels themselves."""
+        import pandas as pd
+
+        labels = pd.Index(self.labels, tupleize_cols=False)
+        return pd.DataFrame(self.states, columns=labels, copy=True)
+
+    def to_arviz(self) -> Any:
+        """The draws for ArviZ: ``state`` by chain, draw and label, and its mean ``magnetisation``.
+
+        Independent draws form one chain. Chains are cut to the length of the shortest.
+        """
+        arviz = import_extra("arviz", "arviz")
+        chains = max(1, min(self.chains or 1, len(self)))
+        length, n = len(self) // chains, len(self.labels)
+        state = self.states[: chains * length].reshape(length, chains, n).swapaxes(0, 1)
+        posterior = {"state": state.copy(), "magnetisation": state.sum(axis=2) / max(n, 1)}
+        axes = {"coords": {"label": label_names(self.labels)}, "dims": {"state": ["label"]}}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=posterior, **axes)
+        return arviz.from_dict({"posterior": posterior}, **axes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,3 +214,16 @@ class Marginals(Result):
     def summary(self) -> str:
         worst = f", errors up to {self.error.max():.2g}" if self.error.any() else ""
         return f"means of {len(self.labels):,} variables by {self.method}, {self.guarantee}{worst}"
+
+    def columns(self) -> dict[str, Array]:
+        """A row per variable, and then one per pair, with its second variable under ``times``."""
+        labels = label_column(self.labels)
+        if self.pair_mean is None or self.pair_error is None:
+            return {"label": labels, "mean": self.mean, "error": self.error}
+        first, second = labels[np.asarray(self.pairs, np.intp).reshape(-1, 2).T]
+        return {
+            "label": np.concatenate([labels, first]),
+            "times": np.concatenate([np.full(len(labels), None), second]),
+            "mean": np.concatenate([self.mean, self.pair_mean]),
+            "error": np.concatenate([self.error, self.pair_error]),
+        }
