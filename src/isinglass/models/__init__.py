@@ -1,0 +1,186 @@
+"""Standard models, in the convention weight(s) = exp(s'Js/2 + h's).
+
+Every family takes its size, then ``beta``, then ``h``. ``beta`` multiplies the couplings only:
+``h`` is the field as it stands in the exponent, one number or one per spin. On a graph,
+``couplings`` says what ``beta`` multiplies on each edge: 1 (``"uniform"``), a fair sign
+(``"signs"``) or a standard normal number (``"gaussian"``).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.core.arguments import finite, generator, one_of, whole
+from isinglass.core.couplings import Couplings
+from isinglass.core.errors import ModelError
+from isinglass.core.limits import require_size
+from isinglass.core.matrices import as_floats, as_vector, require_finite
+from isinglass.core.model import Model
+from isinglass.core.types import Floats, Seed
+from isinglass.models import graphs
+
+__all__ = [
+    "boltzmann_machine",
+    "chain",
+    "chimera",
+    "curie_weiss",
+    "erdos_renyi",
+    "hopfield",
+    "lattice",
+    "random_regular",
+    "random_tree",
+    "ring",
+    "sherrington_kirkpatrick",
+]
+
+
+def curie_weiss(n: int, beta: float = 1.0, h: Any = 0.0) -> Model:
+    """J = (beta/n) 11', diagonal included, in linear memory. It is critical at beta = 1."""
+    n = _spins(n)
+    return Model.from_factors(np.ones(n), finite(beta, "beta") / max(n, 1), h)
+
+
+def sherrington_kirkpatrick(n: int, beta: float = 1.0, h: Any = 0.0, *, rng: Seed = None) -> Model:
+    """J_ij = beta g_ij / sqrt(n) with g standard normal. Its width is about 4 beta."""
+    n = _spins(n)
+    require_size(n, n * (n - 1) // 2)
+    upper = np.triu(generator(rng).standard_normal((n, n)), 1)
+    upper *= finite(beta, "beta") / math.sqrt(max(n, 1))
+    return Model(Couplings.of(upper + upper.T), h)
+
+
+def hopfield(n: int, patterns: Any, beta: float = 1.0, h: Any = 0.0, *, rng: Seed = None) -> Model:
+    """J = (beta/n) sum_k x_k x_k', diagonal included, stored by its patterns x_k.
+
+    ``patterns`` is an array with one pattern per row, or the number of random -1/+1 patterns.
+    """
+    n = _spins(n)
+    if np.isscalar(patterns):
+        count = whole(patterns, "patterns")
+        require_size(n, n * count)
+        patterns = _signs((count, n), generator(rng))
+    patterns = as_floats(patterns, "patterns")
+    if patterns.ndim != 2 or patterns.shape[1] != n:
+        raise ModelError(f"patterns has shape {patterns.shape}, but each row needs {n} entries")
+    require_finite(patterns, "patterns")
+    return Model.from_factors(patterns.T, finite(beta, "beta") / max(n, 1), h)
+
+
+def boltzmann_machine(W: Any, a: Any = None, b: Any = None) -> Model:
+    """weight(x, y) = exp(x'Wy + a'x + b'y) on {0,1}: the visible units x, then the hidden y."""
+    W = as_floats(W, "W")
+    if W.ndim != 2:
+        raise ModelError(f"W must be a matrix, visible by hidden, but its shape is {W.shape}")
+    require_finite(W, "W")
+    visible, hidden = W.shape
+    biases = np.append(as_vector(a, range(visible), "a"), as_vector(b, range(hidden), "b"))
+    cells = sparse.coo_array(W)
+    weights = Couplings.from_edges(visible + hidden, cells.row, visible + cells.col, cells.data)
+    return Model.from_binary(weights, biases)
+
+
+def lattice(
+    shape: int | Sequence[int],
+    beta: float = 1.0,
+    h: Any = 0.0,
+    *,
+    periodic: bool = True,
+    couplings: str = "uniform",
+    rng: Seed = None,
+) -> Model:
+    """Nearest neighbours on a grid with these sides, numbered row-major.
+
+    One number is one side: a ring or a chain. A side of 1 or 2 has no bond across its ends.
+    """
+    sides = [whole(side, "each side") for side in np.atleast_1d(shape).tolist()]
+    return _on(graphs.lattice(sides, periodic), beta, h, couplings, generator(rng))
+
+
+def ring(
+    n: int, beta: float = 1.0, h: Any = 0.0, *, couplings: str = "uniform", rng: Seed = None
+) -> Model:
+    """Spin i is coupled to spin i + 1, and the last to the first."""
+    return lattice(_spins(n), beta, h, couplings=couplings, rng=rng)
+
+
+def chain(
+    n: int, beta: float = 1.0, h: Any = 0.0, *, couplings: str = "uniform", rng: Seed = None
+) -> Model:
+    """Spin i is coupled to spin i + 1."""
+    return lattice(_spins(n), beta, h, periodic=False, couplings=couplings, rng=rng)
+
+
+def chimera(
+    m: int, beta: float = 1.0, h: Any = 0.0, *, couplings: str = "uniform", rng: Seed = None
+) -> Model:
+    """An m x m grid of K(4,4) cells: 8 m^2 spins, numbered by (row, column, side, position)."""
+    return _on(graphs.chimera(whole(m, "m")), beta, h, couplings, generator(rng))
+
+
+def random_regular(
+    n: int,
+    degree: int,
+    beta: float = 1.0,
+    h: Any = 0.0,
+    *,
+    couplings: str = "uniform",
+    rng: Seed = None,
+) -> Model:
+    """A random simple graph in which every spin has ``degree`` neighbours.
+
+    Half-edges are paired at random, and loops and repeats are then switched away, so the graph is
+    close to uniform and not exactly so.
+    """
+    n, degree, rng = _spins(n), whole(degree, "degree"), generator(rng)
+    if degree >= max(n, 1) or n * degree % 2:
+        raise ModelError(
+            f"no graph on {n} spins has degree {degree}: it must be below n, with n * degree even"
+        )
+    return _on(graphs.regular(n, degree, rng), beta, h, couplings, rng)
+
+
+def erdos_renyi(
+    n: int,
+    degree: float,
+    beta: float = 1.0,
+    h: Any = 0.0,
+    *,
+    couplings: str = "uniform",
+    rng: Seed = None,
+) -> Model:
+    """Each pair is an edge with probability degree / (n - 1): ``degree`` is the mean degree."""
+    n, rng = _spins(n), generator(rng)
+    if not 0 <= finite(degree, "degree") <= max(n - 1, 0):
+        raise ModelError(f"the mean degree must lie between 0 and {max(n - 1, 0)}, not {degree!r}")
+    return _on(graphs.binomial(n, degree / max(n - 1, 1), rng), beta, h, couplings, rng)
+
+
+def random_tree(
+    n: int, beta: float = 1.0, h: Any = 0.0, *, couplings: str = "uniform", rng: Seed = None
+) -> Model:
+    """A uniformly random tree on n numbered spins."""
+    rng = generator(rng)
+    return _on(graphs.tree(_spins(n), rng), beta, h, couplings, rng)
+
+
+def _spins(n: Any) -> int:
+    count = whole(n, "n")
+    require_size(count)
+    return count
+
+
+def _signs(shape: int | tuple[int, int], rng: np.random.Generator) -> Floats:
+    return 2.0 * rng.integers(2, size=shape, dtype=np.int8) - 1
+
+
+def _on(
+    graph: graphs.Graph, beta: float, h: Any, couplings: str, rng: np.random.Generator
+) -> Model:
+    n, rows, columns = graph
+    draw = {"uniform": np.ones, "signs": lambda m: _signs(m, rng), "gaussian": rng.standard_normal}
+    values = draw[one_of(couplings, "couplings", draw)](len(rows))  # type: ignore[operator]
+    values *= finite(beta, "beta")
+    return Model(Couplings.from_edges(n, rows, columns, values), h)
