@@ -1,0 +1,20 @@
+"""Which theorem covers a model, and how much Glauber dynamics it asks for.
+
+The derivations are in docs/guarantees.md.
+"""
+
+from isinglass.certificate.prescription import MIXING_SHARE, prescribe
+from isinglass.certificate.report import Certificate, examine
+from isinglass.certificate.spectrum import Spectrum, bounds, extreme_vectors
+from isinglass.certificate.work import Work
+
+__all__ = [
+    "MIXING_SHARE",
+    "Certificate",
+    "Spectrum",
+    "Work",
+    "bounds",
+    "examine",
+    "extreme_vectors",
+    "prescribe",
+]

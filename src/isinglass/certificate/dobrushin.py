@@ -1,0 +1,135 @@
+"""Dobrushin's theorem, for sweeps in a fixed order from any start.
+
+R_ij >= tanh|J_ij| bounds the influence of spin j on spin i. Two coupled chains disagree at i with
+probability at most p_i, where p starts at 1 and an update of i sets p_i = min(1, (Rp)_i). The total
+variation of one draw is then at most sum(p), which after t sweeps is at most n |R|^t.
+"""
+
+import itertools
+import math
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.certificate import costs
+from isinglass.certificate.enclosure import Spectrum, rounding
+from isinglass.certificate.spectrum import refinements
+from isinglass.core.couplings import Couplings
+from isinglass.core.run import Run
+from isinglass.core.types import Array
+
+_PATIENCE = 16
+"""Sweeps of the recursion that may show no decay before the norm of R is asked instead."""
+_SLACK = 2e-3
+_SATURATED = 7.0
+"""Past this coupling tanh is within 2e-6 of 1, too close for a margin to fit between."""
+
+
+def influence(J: Couplings, beta: float = 1.0) -> Couplings:
+    """R for beta J: tanh|pairs| + |U| diag|w| |U|' off the diagonal, rounded upwards."""
+    up = 1 + rounding(J.n + J.rank)
+    values = abs(J.pairs if J.is_dense else J.pairs.data)
+    values *= beta
+    np.tanh(values, out=values)
+    values *= up
+    if not J.is_dense:
+        values = sparse.csr_array((values, J.pairs.indices, J.pairs.indptr), J.shape)
+    U = abs(J.U) if J.rank else J.U
+    return Couplings(np.zeros(J.n), values, U, up * beta * abs(J.w)).without_diagonal()
+
+
+def norm(R: Couplings, run: Run) -> Spectrum:
+    """Bounds whose upper end, |R|, is within a fifth of a percent, and on its right side of 1."""
+    mean = float(R.row_sums.mean()) if R.n else 0.0  # the Rayleigh quotient of the vector of ones
+    for spectrum, _ in refinements(R, run):
+        least = max(spectrum.estimate_high, mean)
+        if spectrum.high <= least * (1 + _SLACK) and not least < 1 <= spectrum.high:
+            break
+    return spectrum
+
+
+def sweeps(J: Couplings, draws: int, delta: float, run: Run) -> tuple[int, float] | None:
+    """(sweeps that bring the batch within delta, the chance that this is wrong), if |R| < 1."""
+    R = influence(J)
+    if R.row_sums.mean() >= 1:
+        return None
+    count = _by_recursion(R, draws, delta, run)
+    if count is not None:
+        return count, 0.0
+    for spectrum, _ in refinements(R, run):
+        if spectrum.estimate_high >= 1:
+            return None
+        near = 1 - spectrum.high >= 0.9 * (1 - spectrum.estimate_high)
+        if near and spectrum.failure < delta:
+            break
+    if spectrum.high >= 1 or spectrum.failure >= delta:
+        return None
+    return _decay(draws * J.n, delta - spectrum.failure, spectrum.high), spectrum.failure
+
+
+def largest_factor(J: Couplings, known: float, run: Run) -> float:
+    """The largest b >= known with |R(bJ)| < 1, from below; ``known`` if there is none."""
+    strongest = float(abs(J.pairs).max())
+    limit = _SATURATED / strongest if strongest else math.inf
+    b, last, last_size = known, 0.0, 0.0
+    if b >= limit or influence(J, b).row_sums.mean() >= 1:
+        return known
+    for _ in range(24):
+        size = norm(influence(J, b), run).high
+        if size >= 1:
+            # As b falls, no entry of R falls more slowly than the strongest coupling's tanh.
+            back = (
+                math.atanh(math.tanh(b * strongest) / size) / strongest if strongest else b / size
+            )
+            return max(known, back)
+        known = min(b / size, limit)  # tanh is concave, so R grows at most in proportion
+        if size > 1 - _SLACK / 10 or known == limit:
+            break
+        slope = (size - last_size) / (b - last)
+        last, last_size = b, size
+        b = min(max(b + (1 - size) / slope, known), limit) if slope > 0 else known
+    return known
+
+
+def _by_recursion(R: Couplings, draws: int, delta: float, run: Run) -> int | None:
+    """Follow p, and extrapolate once that is cheaper than following it further.
+
+    A sweep in which no p_i stays at 1 is a monotone linear map. If it shrinks every p_i by a factor
+    r, so does each later sweep.
+    """
+    from isinglass.certificate.loops import relax
+
+    listed = sparse.csr_array(R.shape) if R.is_dense else R.pairs
+    matrix = R.pairs if R.is_dense else np.zeros((R.n, 0))
+    matrix.flags.writeable = False
+    pairs = (listed.indptr, listed.indices, listed.data)
+    arrays = [*_typed(*pairs), matrix, *_typed(R.U.indptr, R.U.indices, R.U.data), R.w]
+    p, total, best = np.ones(R.n), float(draws * R.n), math.inf
+    for t in itertools.count(1):
+        run.check()
+        rate = relax(p, *arrays, rounding(R.n))
+        before, total = total, draws * float(p.sum())
+        if total <= delta:
+            return t
+        if rate < 1:
+            best = min(best, t + _decay(total, delta, rate))
+            hope = t + _decay(total, delta, min(total / before, rate))
+            if (best - hope) * costs.sweep(R, draws) <= t * costs.product(R):
+                return int(best)
+        elif t >= _PATIENCE:
+            break
+    return int(best) if best < math.inf else None
+
+
+def _typed(indptr: Array, indices: Array, values: Array) -> tuple[Array, Array, Array]:
+    """A CSR array's parts in one set of types, so that the kernel compiles once."""
+    values = values.view()
+    values.flags.writeable = False
+    return indptr.astype(np.int32, copy=False), indices.astype(np.int32, copy=False), values
+
+
+def _decay(start: float, target: float, rate: float) -> int:
+    """The least t >= 1 with start rate^t <= target."""
+    if not rate or start <= target:
+        return 1
+    return math.ceil((math.log(target) - math.log(start)) / math.log(rate))
