@@ -14,7 +14,18 @@ def kernel(function: F) -> F:
 
     Ctrl-C waits for a running kernel, so keep each call near 0.1 s.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function)
+
+
+def tight_kernel(function: F) -> F:
+    """A `kernel` that allocates no arrays, and so counts no references in its loops."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: bool) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # a read-only install with no writable home compiles each time
         compiled.enable_caching()
     return cast(F, compiled)

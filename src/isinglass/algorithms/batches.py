@@ -1,0 +1,31 @@
+"""Gather draws that arrive in batches, keeping the finished ones if the run is cut short."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+
+from isinglass.core.errors import STOPS, keeping
+from isinglass.core.limits import require_memory
+from isinglass.core.types import Spins
+
+Batches = Generator[Spins, None, None]
+"""Rows of -1/+1 states, in order, a batch at a time."""
+
+Out = TypeVar("Out")
+
+
+def gather(batches: Batches, count: int, n: int, wrap: Callable[[Spins], Out]) -> Out:
+    """Return ``wrap`` of all ``count`` rows. A stop carries ``wrap`` of the finished rows."""
+    require_memory(count * n, f"{count:,} draws of {n:,} spins")
+    states = np.empty((count, n), np.int8)
+    done = 0
+    try:
+        with closing(batches):
+            for batch in batches:
+                states[done : done + len(batch)] = batch
+                done += len(batch)
+    except STOPS as stop:
+        raise keeping(stop, wrap(states[:done])) from None
+    return wrap(states)

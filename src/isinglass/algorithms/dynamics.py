@@ -1,0 +1,38 @@
+"""Raw heat-bath sweeps, with no promise about their law."""
+
+from dataclasses import dataclass
+
+from isinglass.algorithms.batches import Batches
+from isinglass.core.model import Model
+from isinglass.core.pool import run_all
+from isinglass.core.run import Run
+from isinglass.core.types import Spins
+from isinglass.kernels.chains import open_chains
+from isinglass.kernels.groups import chain_groups
+from isinglass.kernels.system import System
+
+
+@dataclass(frozen=True)
+class _Job:
+    system: System
+    sweeps: int
+    key: int
+
+
+def last_states(
+    model: Model, sweeps: int, chains: int, start: Spins | None, key: int, run: Run
+) -> Batches:
+    """Each chain's state after the sweeps, from its row of ``start`` or a uniform state."""
+    system = System.of(model)
+    groups = chain_groups(range(chains), model.n, sweeps * model.n * system.step_seconds, run)
+    items = [(g, None if start is None else start[g.start : g.stop]) for g in groups]
+    return run_all(run, _sweep_group, _Job(system, sweeps, key), items)
+
+
+def _sweep_group(job: _Job, item: tuple[range, Spins | None], run: Run) -> Spins:
+    group, start = item
+    chains = open_chains(job.system, group, job.key, run)
+    if start is not None:
+        chains.spins = start
+    chains.sweep(job.sweeps)
+    return chains.spins

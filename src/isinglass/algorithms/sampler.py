@@ -1,0 +1,57 @@
+"""What every method of drawing states offers to the planner."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from isinglass.algorithms.batches import Batches
+from isinglass.core.run import Run
+from isinglass.core.types import Guarantee
+
+PATIENCE = 600.0
+"""Without a time limit, a method that may never finish gives up at this much predicted work.
+
+The unit is seconds on one core, predicted from operation counts and never read from a clock.
+"""
+
+
+def patience(run: Run) -> float:
+    """The predicted seconds that a method may spend before it raises `NotConverged`."""
+    return PATIENCE if run.time_limit is None else float("inf")
+
+
+class Sampler(ABC):
+    """A method that has been prepared for one model and a number of draws.
+
+    Attributes
+    ----------
+    reason
+        Why the method applies, in one sentence.
+    seconds
+        The predicted time of all the draws on one core.
+    delta
+        A bound on their joint total variation distance from independent exact draws, or None.
+    """
+
+    method: str
+    guarantee: Guarantee
+    reason: str
+    seconds: float
+    delta: float | None
+
+    @abstractmethod
+    def batches(self, draws: range, key: int, run: Run) -> Batches:
+        """Yield the draws with these numbers, a few megabytes at a time.
+
+        The range runs to the end of the job and starts at a multiple of 64: at 0, unless a run
+        resumes. A draw depends on its number and the key, never on the start, the threads or
+        the executor. Work is reported to the run in spin updates, about `updates` per draw.
+        """
+
+    @property
+    def updates(self) -> float | None:
+        """The work that `batches` reports per draw, if that is known in advance."""
+        return None
+
+    def details(self) -> dict[str, Any]:
+        """Further fields of `Draws` about the batches so far, such as ``effective_size``."""
+        return {}

@@ -1,0 +1,154 @@
+"""A model laid out for the kernels."""
+
+import math
+from functools import cached_property
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from isinglass.core.model import Model
+from isinglass.core.types import Array, Floats, Sparse
+
+Precision = Literal["single", "double"]
+
+_DTYPES = {"single": np.float32, "double": np.float64}
+_SINGLE_RANGE = 1e30
+_HARMLESS_ERROR = 1e-4
+"""A typical rounding error of a local field that no run of feasible length can detect."""
+_WINDOW = 12
+"""Sites are sorted by degree within windows of 2^_WINDOW, which keeps a sweep near its data."""
+_PACKED: "WeakKeyDictionary[Model, dict[str, System]]" = WeakKeyDictionary()
+
+
+class System:
+    """The arrays that the kernels read, in one precision.
+
+    A chain stores x_j = (1 + s_j)/2, so the pull of the other spins on spin i is
+
+        sum_{j != i} J_ij s_j = base_i + sum_{j != i} 2 J_ij x_j,
+
+    which takes one masked addition per coupling.
+
+    Attributes
+    ----------
+    sparse
+        (row starts, columns, 2 J) in CSR form, or None.
+    dense
+        2 J, or None.
+    factors
+        (row starts, columns, 2 U, U diag(w), minus the column sums of U) in CSR form, or None.
+    """
+
+    def __init__(self, model: Model, precision: Precision) -> None:
+        J, real = model.J, _DTYPES[precision]
+        self.n, self.J, self.precision, self.real = model.n, J, precision, real
+        self.h = model.h.astype(real)
+        self.base = (J.factor_diagonal - J.pairs @ np.ones(J.n)).astype(real)
+        self.dense: Any = np.multiply(J.pairs, 2, dtype=real, order="C") if J.is_dense else None
+        self.sparse: Any = None
+        self.factors: Any = None
+        if not J.is_dense and (J.pairs.nnz or not J.rank):
+            self.sparse = (*_structure(J.pairs), np.multiply(J.pairs.data, 2, dtype=real))
+        if J.rank:
+            values = (2 * J.U.data, J.U.data * J.w[J.U.indices], -J.U.sum(axis=0))
+            self.factors = (*_structure(J.U), *(array.astype(real) for array in values))
+
+    @classmethod
+    def of(cls, model: Model, precision: Precision | None = None, beta: float = 1.0) -> "System":
+        """The layout of a model, kept for as long as the model lives.
+
+        By default it is in single precision, unless rounding could show at inverse temperatures
+        up to ``beta``.
+        """
+        known = _PACKED.setdefault(model, {})
+        precision = precision or _enough_precision(model, beta)
+        if precision not in known:
+            known[precision] = cls(model, precision)
+        return known[precision]
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Any, Any, Any]:
+        """The leading arguments of each kernel."""
+        return self.base, self.h, self.sparse, self.dense, self.factors
+
+    @cached_property
+    def step_seconds(self) -> float:
+        """The predicted time of one update of a block of 64 chains, from operation counts."""
+        J = self.J
+        entries = J.n**2 / 2 if J.is_dense else J.pairs.nnz
+        width = np.dtype(self.real).itemsize / 4
+        return float(width * (16 + 1.3 * (entries + 6 * J.U.nnz) / max(J.n, 1)) * 1e-9)
+
+    @cached_property
+    def order(self) -> Array:
+        """The sites of one sweep.
+
+        Sites of one colour do not wait for one another's results, and neighbours in the order
+        with one degree spare the processor a wrong guess at each row's length.
+        """
+        sites = np.arange(self.n, dtype=np.uint32)
+        if self.sparse is None:
+            return sites
+        from isinglass.certificate.colouring import colour_classes
+
+        rank = (sites >> _WINDOW).astype(np.int64) << 32 | np.diff(self.sparse[0])
+        classes = colour_classes(self.J.pairs)
+        return np.concatenate(
+            [sites[:0], *(each[np.argsort(rank[each], kind="stable")] for each in classes)]
+        )
+
+
+def steps_between_refreshes(n: int) -> int:
+    """The most updates in one kernel call. Each call computes its running sums afresh."""
+    return max(4 * n, 2**16)
+
+
+def field_error(model: Model, precision: Precision) -> float:
+    """A bound on the rounding error of any local field, the rounding of J and h included."""
+    sizes, roundings = _rounding_terms(model, precision)
+    drift = float(np.max(sizes * roundings, initial=0))
+    share = unit_roundoff(precision) * float(np.max(roundings, initial=0))
+    # Higham's bound for k roundings in a row is ku/(1 - ku).
+    return unit_roundoff(precision) * drift / (1 - share) if share < 1 else math.inf
+
+
+def unit_roundoff(precision: Precision) -> float:
+    return float(np.finfo(_DTYPES[precision]).eps) / 2
+
+
+def _rounding_terms(model: Model, precision: Precision) -> tuple[Floats, Floats]:
+    """For each site, a bound on its partial sums and the number of roundings that they meet."""
+    J = model.J
+    sizes = J.row_sums + 3 * abs(J.factor_diagonal) + abs(model.h)
+    # The base is a sum over the row, and so is the kernel's loop. The constant counts storing
+    # the inputs, scaling by beta and adding the field.
+    terms = np.full(J.n, J.n) if J.is_dense else np.diff(J.pairs.indptr)
+    roundings = 2.0 * (terms + np.diff(J.U.indptr)) + 8
+    if J.is_dense:  # a lone chain keeps its fields up to date: two roundings per flip
+        roundings += 2 * steps_between_refreshes(J.n)
+    if J.rank and not _sums_are_exact(J.U, precision):
+        roundings += (2 * steps_between_refreshes(J.n) + 2 * J.n) * (np.diff(J.U.indptr) > 0)
+    return sizes, roundings
+
+
+def _sums_are_exact(U: Sparse, precision: Precision) -> bool:
+    return not (U.data % 1).any() and 2 * abs(U).sum(axis=0).max() < 1 / unit_roundoff(precision)
+
+
+def _enough_precision(model: Model, beta: float) -> Precision:
+    J = model.J
+    if J.rank and not (_sums_are_exact(J.U, "single") and abs(J.w).min() > 1 / _SINGLE_RANGE):
+        return "double"
+    size = float(np.max(J.row_sums + abs(J.factor_diagonal) + abs(model.h), initial=0))
+    terms = J.n if J.is_dense else int(np.max(np.diff(J.pairs.indptr), initial=0))
+    # Roundings add up like a random walk, and the partial sums are seldom near their bound.
+    typical = abs(beta) * size * math.sqrt(terms + 1) * unit_roundoff("single") / 4
+    in_range = max(size, abs(beta)) < _SINGLE_RANGE
+    return "single" if in_range and typical < _HARMLESS_ERROR else "double"
+
+
+def _structure(matrix: Sparse) -> tuple[Array, Array]:
+    """Row starts and columns as unsigned integers, which spare Numba its wrap-around checks."""
+    starts, columns = (x.astype(np.int32, copy=False) for x in (matrix.indptr, matrix.indices))
+    return starts.view(np.uint32), columns.view(np.uint32)

@@ -1,0 +1,236 @@
+"""Vectors for Numba kernels: the LLVM plumbing behind a few named operations.
+
+A vector is a portable LLVM type, which LLVM maps to the processor at hand. Arithmetic and bit
+operators work lane by lane, and a scalar beside a vector stands in every lane. A comparison of
+64 lanes gives a uint64 mask with one bit per lane, which is also how 64 spins are stored.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from isinglass.kernels.bits import LANES
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_Lowering = Callable[..., Any]
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    """The Numba type of ``count`` lanes of ``dtype``."""
+
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.count))
+
+
+register_model(Vector)(_VectorModel)
+
+
+def _operation(result: Callable[..., Any]) -> Callable[[_Lowering], Any]:
+    """Define an operation by its result type and by ``lowering(emit, *arguments)``."""
+
+    def define(lowering: _Lowering) -> Any:
+        def typer(_: Any, *given: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                values = cgutils.unpack_tuple(builder, packed[0])
+                emit = _Emitter(context, builder, signature.return_type)
+                return lowering(emit, *zip(values, signature.args[0], strict=True))
+
+            return result(*given)(types.StarArgTuple.from_types(given)), generate
+
+        typer.__name__, typer.__doc__ = lowering.__name__, lowering.__doc__
+        return intrinsic(typer)
+
+    return define
+
+
+class _Emitter:
+    """Builds the instructions of one operation. Arguments are (LLVM value, Numba type) pairs."""
+
+    def __init__(self, context: Any, builder: Any, result: Any) -> None:
+        self.context, self.builder, self.result = context, builder, result
+
+    def llvm(self, numba_type: Any) -> Any:
+        return self.context.get_value_type(numba_type)
+
+    def scalar(self, argument: Any, dtype: Any) -> Any:
+        return self.context.cast(self.builder, *argument, dtype)
+
+    def vector(self, argument: Any, like: Vector) -> Any:
+        """The argument itself, or a scalar in every lane."""
+        if isinstance(argument[1], Vector):
+            return argument[0]
+        empty = ir.Constant(self.llvm(like), ir.Undefined)
+        first = self.builder.insert_element(empty, self.scalar(argument, like.dtype), _I32(0))
+        return self.builder.shuffle_vector(first, empty, _indices([0] * like.count))
+
+    def address(self, array: Any, index: Any, pointee: Any) -> Any:
+        data = self.context.make_array(array[1])(self.context, self.builder, array[0]).data
+        place = self.builder.gep(data, [self.scalar(index, types.intp)], inbounds=True)
+        return self.builder.bitcast(place, pointee.as_pointer())
+
+    def call(self, name: str, result: Any, *values: Any) -> Any:
+        signature = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, values)
+
+    def concatenate(self, values: list[Any]) -> Any:
+        while len(values) > 1:
+            both = _indices(list(range(2 * values[0].type.count)))
+            pairs = zip(values[::2], values[1::2], strict=True)
+            values = [self.builder.shuffle_vector(a, b, both) for a, b in pairs]
+        return values[0]
+
+
+def _indices(lanes: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_I32, len(lanes)), lanes)
+
+
+def _first_vector(*given: Any) -> Any:
+    return next((each for each in given if isinstance(each, Vector)), None)
+
+
+def _overload_operator(functions: list[Any], on_floats: str, on_integers: str) -> None:
+    compares = functions[0] in (operator.gt, operator.lt)
+
+    def typer(a: Any, b: Any) -> Any:
+        like = _first_vector(a, b)
+        if like is None or not all(x == like or isinstance(x, types.Number) for x in (a, b)):
+            return None
+        return types.uint64 if compares else like
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        like = _first_vector(*signature.args)
+        emit = _Emitter(context, builder, like)
+        a, b = (emit.vector(pair, like) for pair in zip(values, signature.args, strict=True))
+        if compares:
+            return builder.bitcast(builder.fcmp_ordered(on_floats, a, b), _I64)
+        floats = isinstance(like.dtype, types.Float)
+        return getattr(builder, on_floats if floats else on_integers)(a, b)
+
+    for function in functions:
+        type_callable(function)(lambda _: typer)
+        for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(function, *operands)(generate)
+
+
+_overload_operator([operator.add, operator.iadd], "fadd", "add")
+_overload_operator([operator.sub, operator.isub], "fsub", "sub")
+_overload_operator([operator.mul], "fmul", "mul")
+_overload_operator([operator.truediv], "fdiv", "")
+_overload_operator([operator.and_], "", "and_")
+_overload_operator([operator.or_], "", "or_")
+_overload_operator([operator.xor, operator.ixor], "", "xor")
+_overload_operator([operator.lshift], "", "shl")
+_overload_operator([operator.rshift], "", "lshr")
+_overload_operator([operator.gt], ">", "")
+_overload_operator([operator.lt], "<", "")
+
+
+def _load(emit: _Emitter, array: Any, index: Any) -> Any:
+    address = emit.address(array, index, emit.llvm(emit.result))
+    return emit.builder.load(address, align=array[1].dtype.bitwidth // 8)
+
+
+load = _operation(lambda array, index: Vector(array.dtype))(_load)
+"""``load(array, index)``: 64 entries of a contiguous array, from a flat index on."""
+
+load8 = _operation(lambda array, index: Vector(array.dtype, 8))(_load)
+"""`load` for 8 entries."""
+
+
+@_operation(lambda array, index, values: types.none)
+def store(emit: _Emitter, array: Any, index: Any, values: Any) -> Any:
+    """Write a vector into a contiguous array, from a flat index on."""
+    address = emit.address(array, index, values[0].type)
+    emit.builder.store(values[0], address, align=array[1].dtype.bitwidth // 8)
+    return emit.context.get_dummy_value()
+
+
+@_operation(lambda array, index: types.none)
+def prefetch(emit: _Emitter, array: Any, index: Any) -> Any:
+    """Start to bring an entry of an array into the cache."""
+    address = emit.address(array, index, ir.IntType(8))
+    emit.call("llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+    return emit.context.get_dummy_value()
+
+
+@_operation(Vector)
+def splat(emit: _Emitter, value: Any) -> Any:
+    """A scalar in each of 64 lanes."""
+    return emit.vector(value, emit.result)
+
+
+@_operation(lambda mask, yes, no: _first_vector(yes, no))
+def where(emit: _Emitter, mask: Any, yes: Any, no: Any) -> Any:
+    """``yes`` in the lanes whose bit of the uint64 ``mask`` is set, ``no`` in the others."""
+    bits = emit.builder.bitcast(mask[0], ir.VectorType(ir.IntType(1), LANES))
+    return emit.builder.select(bits, emit.vector(yes, emit.result), emit.vector(no, emit.result))
+
+
+@_operation(_first_vector)
+def fma(emit: _Emitter, a: Any, b: Any, c: Any) -> Any:
+    """a b + c, in one instruction where the processor has it."""
+    like = emit.result
+    values = [emit.vector(each, like) for each in (a, b, c)]
+    return emit.call(f"llvm.fmuladd.v{like.count}f{like.dtype.bitwidth}", emit.llvm(like), *values)
+
+
+@_operation(lambda values: Vector(types.float64, values.count))
+def as_double(emit: _Emitter, values: Any) -> Any:
+    """The same numbers in double precision."""
+    if values[1] == emit.result:
+        return values[0]
+    return emit.builder.fpext(values[0], emit.llvm(emit.result))
+
+
+@_operation(lambda values: Vector(types.Integer.from_bitwidth(values.dtype.bitwidth), values.count))
+def bits_of(emit: _Emitter, values: Any) -> Any:
+    """The bits of floating-point lanes, as integers of the same width."""
+    return emit.builder.bitcast(values[0], emit.llvm(emit.result))
+
+
+def _floats_as_wide(integers: Vector) -> Vector:
+    return Vector(getattr(types, f"float{integers.dtype.bitwidth}"), integers.count)
+
+
+@_operation(_floats_as_wide)
+def from_bits(emit: _Emitter, integers: Any) -> Any:
+    """The inverse of `bits_of`."""
+    return emit.builder.bitcast(integers[0], emit.llvm(emit.result))
+
+
+@_operation(_floats_as_wide)
+def to_float(emit: _Emitter, integers: Any) -> Any:
+    """Signed integer lanes as floating-point numbers of the same width."""
+    return emit.builder.sitofp(integers[0], emit.llvm(emit.result))
+
+
+@_operation(lambda a, b, c, d: Vector(a.dtype, 4 * a.count))
+def join(emit: _Emitter, *parts: Any) -> Any:
+    """Four vectors end to end."""
+    return emit.concatenate([value for value, _ in parts])
+
+
+@_operation(lambda first, second, like: Vector(types.Integer.from_bitwidth(like.dtype.bitwidth)))
+def deal(emit: _Emitter, first: Any, second: Any, like: Any) -> Any:
+    """Deal the bits of ``first``, then ``second``, to 64 lanes as wide as those of ``like``."""
+    needed = [first[0], second[0]][: like[1].dtype.bitwidth // 32]
+    return emit.builder.bitcast(emit.concatenate(needed), emit.llvm(emit.result))
+
+
+@_operation(lambda like: types.boolean)
+def is_double(emit: _Emitter, like: Any) -> Any:
+    """Whether a vector holds 64-bit lanes. The compiler drops the branch that is not taken."""
+    return ir.Constant(ir.IntType(1), like[1].dtype.bitwidth == 64)

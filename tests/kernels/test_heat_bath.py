@@ -1,0 +1,141 @@
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from oracles import P_VALUE, SIGMAS, all_states, brute_draws, brute_law, law_p_value
+from scipy import stats
+from storages import STORAGES, stored_as
+
+import isinglass as ig
+from isinglass.core.run import Run
+from isinglass.kernels import heat_bath
+from isinglass.kernels.chains import open_chains
+from isinglass.kernels.system import System
+
+DRAWS = 60_000
+KERNELS = [(s, p) for s in STORAGES for p in ("single", "double")] + [("dense + factors", "double")]
+every_kernel = pytest.mark.parametrize(("storage", "precision"), KERNELS)
+
+
+def chains_on(model, precision, count=DRAWS, key=1):
+    return open_chains(System(model, precision), range(count), key, Run())
+
+
+def one_sweep(J, h, sites):
+    """The exact transition matrix of heat-bath updates at these sites, in turn."""
+    states = all_states(len(J))
+    rows = np.arange(len(states))
+    total = np.eye(len(states))
+    for i in sites:
+        up = 1 / (1 + np.exp(-2 * (h[i] + states @ J[i] - J[i, i] * states[:, i])))
+        step = np.zeros_like(total)
+        step[rows, rows | 1 << i] = up
+        step[rows, rows & ~(1 << i)] = 1 - up
+        total = total @ step
+    return total
+
+
+@every_kernel
+def test_exact_draws_stay_exact(storage, precision):
+    rng = np.random.default_rng(1)
+    model, J, h = stored_as(storage, rng)
+    chains = chains_on(model, precision)
+    chains.spins = brute_draws(J, h, DRAWS, rng)
+    chains.sweep(2)
+    chains.update([rng.integers(7, size=23, dtype=np.uint32)])
+    assert law_p_value(chains.spins, brute_law(J, h)) > P_VALUE
+
+
+def test_a_kernel_that_is_5_percent_too_cold_fails_that_test():
+    rng = np.random.default_rng(1)
+    model, J, h = stored_as("sparse", rng)
+    chains = chains_on(model, "single")
+    chains.spins = brute_draws(J, h, DRAWS, rng)
+    chains.sweep(2, beta=1.05)
+    assert law_p_value(chains.spins, brute_law(J, h)) < P_VALUE
+
+
+@every_kernel
+def test_a_site_sequence_has_its_exact_transition_law(storage, precision):
+    model, J, h = stored_as(storage, np.random.default_rng(2))
+    sites = np.array([3, 3, 0, 1, 6, 1, 5, 2, 4, 0, 6], np.uint32)
+    chains = chains_on(model, precision)
+    chains.spins = all_states(7)[0]
+    chains.update([sites])
+    assert law_p_value(chains.spins, one_sweep(J, h, sites.tolist())[0]) > P_VALUE
+
+
+@every_kernel
+def test_chains_converge_from_the_least_likely_state(storage, precision):
+    model, J, h = stored_as(storage, np.random.default_rng(3))
+    law = brute_law(J, h)
+    chains = chains_on(model, precision, 20_000)
+    chains.spins = all_states(7)[law.argmin()]
+    chains.sweep(300)
+    assert law_p_value(chains.spins, law) > P_VALUE
+
+
+@pytest.mark.parametrize("storage", ["sparse", "dense"])
+def test_lone_chains_follow_the_law(storage):
+    model, J, h = stored_as(storage, np.random.default_rng(4), n=5)
+    chains = chains_on(model, "single", 5)
+    draws = []
+    for _ in range(1500):
+        chains.sweep(60, beta=0.8, field_beta=1.5)
+        draws.append(chains.spins)
+    assert law_p_value(np.concatenate(draws), brute_law(0.8 * J, 1.5 * h)) > P_VALUE
+
+
+def test_each_chain_has_its_own_two_betas():
+    model, J, h = stored_as("sparse", np.random.default_rng(5))
+    kind = np.arange(DRAWS) % 3
+    beta, field_beta = np.array([0, 0.5, 1.0]), np.array([1, 0, -2.0])
+    chains = chains_on(model, "single")
+    chains.sweep(100, beta[kind], field_beta[kind])
+    for k in range(3):
+        law = brute_law(beta[k] * J, field_beta[k] * h)
+        assert law_p_value(chains.spins[kind == k], law) > P_VALUE
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_traced_energies_are_those_of_the_states(storage):
+    model, J, h = stored_as(storage, np.random.default_rng(6), n=301)
+    schedule = np.linspace(0, 0.3, 5)[:, None]
+    traced, stepped = chains_on(model, "double", 100), chains_on(model, "double", 100)
+    for energies, beta in zip(traced.trace(5, schedule), schedule, strict=True):
+        stepped.sweep(1, beta)
+        s = stepped.spins.astype(float)
+        expected = [((s @ J * s).sum(axis=1) - np.trace(J)) / 2, s @ h]
+        np.testing.assert_allclose(energies, expected, atol=1e-8)
+        np.testing.assert_allclose(stepped.energies(), expected, atol=1e-8)
+
+
+def test_lanes_blocks_and_seeds_are_independent():
+    free = ig.Model.from_factors(np.zeros(4000), 0.0)
+    spins = np.concatenate([ig.glauber(free, 1, chains=130, rng=seed).states for seed in (0, 1)])
+    overlaps = (spins.astype(float) @ spins.T)[np.triu_indices(260, 1)] / np.sqrt(4000)
+    assert abs(overlaps).max() < stats.norm.isf(P_VALUE / 2 / len(overlaps))
+    assert abs(overlaps.var() - 1) < SIGMAS * np.sqrt(2 / len(overlaps))
+
+
+def test_fetching_ahead_on_a_large_ring_changes_no_result():
+    n = 2 * heat_bath._FAR
+    spins = ig.glauber(ig.models.lattice((n,), 0.5), 40, rng=0).states
+    bonds = spins * np.roll(spins, 1, axis=1)
+    assert abs(bonds.mean() - np.tanh(0.5)) < SIGMAS / np.sqrt(bonds.size)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="x86 processor names")
+@pytest.mark.parametrize(
+    ("cpu", "features"), [("haswell", "+avx,+avx2,+fma,+bmi,+bmi2"), ("generic", "")]
+)
+def test_other_processors(cpu, features):
+    cases = ("sparse + factors-single", "dense-double")
+    tests = [f"{__file__}::test_a_site_sequence_has_its_exact_transition_law[{c}]" for c in cases]
+    environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert "2 passed" in done.stdout, done.stdout + done.stderr
