@@ -1,0 +1,11 @@
+"""Exact answers: enumeration, variable elimination and the planar determinant.
+
+`solver` plans them for a spin model. The engine for variables with any number of states is
+`isinglass.exact.elimination.eliminate`, on an `isinglass.exact.network.Network`; it is not
+imported here because it loads Numba.
+"""
+
+from isinglass.exact.costs import Task
+from isinglass.exact.solvers import Solver, require_solver, solver
+
+__all__ = ["Solver", "Task", "require_solver", "solver"]

@@ -1,0 +1,273 @@
+"""Sum over every state, as matrix products.
+
+The spins fall in four groups. Each state of the outer group is a block of work. Within a block,
+
+    log weight(a, b, c) = X[a, b] + Y[b, c] + R[a, c],
+
+so one product exp(X) exp(Y) sums over b in every cell (a, c). Each row of X and column of Y is
+shifted to a largest entry of 0, so no entry of the product is below exp(min Y). Where that could
+underflow, the product is taken at an inverse temperature beta < 1 at which it cannot. That bounds
+every cell from both sides, and the few that can matter are then summed over b in logs. A maximum
+is found from the same bounds.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from isinglass.core.model import Model
+from isinglass.core.pool import run_all
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.exact.costs import Task
+from isinglass.exact.offers import Job, Offer, Part
+
+MAX_SPINS = 44
+_INNER = 30
+_CELL_BITS = 20
+_ENTRIES_AT_ONCE = 2**18
+_BLOCKS_KEPT = 32
+
+_SPREAD = 300.0
+"""The most by which Y may fall below 0. With the floor on X, no product is even subnormal."""
+_FLOOR = -350.0
+_NEGLIGIBLE = 55.0
+"""Cells this many nats below the best add up to less than 1e-17 of it."""
+
+_CALL_SECONDS, _STATE_SECONDS, _CELL_SECONDS, _DRAW_SECONDS = 3e-4, 5e-11, 1e-8, 3e-7
+
+
+def seconds(spins: Array, task: Task, draws: int) -> Floats:
+    """The predicted time for components of these sizes."""
+    n = np.minimum(spins, MAX_SPINS)
+    middle = _middle(np.minimum(n, _INNER), draws)
+    once = _STATE_SECONDS * 2.0**n + _CELL_SECONDS * 2.0 ** (n - middle)
+    passes = {"marginals": 3, "draws": 2}.get(task, 1)
+    time = _CALL_SECONDS + passes * once + draws * (_DRAW_SECONDS + _CELL_SECONDS * 2.0**middle)
+    return np.where(spins > MAX_SPINS, math.inf, time)
+
+
+def offer(job: Job) -> Offer:
+    def build(chosen: Array) -> list[tuple[Array, Part]]:
+        return [(sites, Enumeration(job.part(sites), job.draws)) for sites in job.each(chosen)]
+
+    return Offer(seconds(job.spins, job.task, job.draws), build)
+
+
+def _middle(inner: Array, draws: int) -> Array:
+    """The size of group b: a third, or less if that spares many draws their own sum over b."""
+    balanced = (inner - max(draws, 1).bit_length() + 1) // 2
+    return np.asarray(np.clip(balanced, np.maximum(inner - _CELL_BITS, 0), inner // 3))
+
+
+@cache
+def _states(n: int) -> Floats:
+    """Every state of n spins, one per row."""
+    return 2.0 * (np.arange(2**n)[:, None] >> np.arange(n) & 1) - 1
+
+
+def _exp(logs: Floats) -> Floats:
+    """exp in place, floored so as to stay clear of slow subnormal numbers."""
+    return np.exp(np.maximum(logs, _FLOOR, out=logs), out=logs)
+
+
+def _pick(weights: Floats, uniforms: Floats) -> Array:
+    """An index for each uniform, from running totals of weights."""
+    order = np.argsort(uniforms)  # a search in order stays in the cache
+    picks = np.empty(len(uniforms), np.intp)
+    picks[order] = np.searchsorted(weights, uniforms[order] * weights[-1], "right")
+    return picks
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A model with its spins in the order a, b, c, outer."""
+
+    J: Floats
+    h: Floats
+    groups: tuple[slice, slice, slice, slice]
+
+    @property
+    def blocks(self) -> range:
+        return range(2 ** len(self.h[self.groups[3]]))
+
+
+class _Block:
+    """The states that share one state of the outer spins."""
+
+    def __init__(self, split: _Split, number: int) -> None:
+        J, (a, b, c, outer) = split.J, split.groups
+        self.outer = 2.0 * (number >> np.arange(len(split.h[outer])) & 1) - 1
+        pull = J[:, outer] @ self.outer
+        h = split.h + pull
+        self.A, self.B, self.C = A, B, C = [_states(g.stop - g.start) for g in (a, b, c)]
+        u, v, w = ((S * (S @ J[g, g] / 2 + h[g])).sum(axis=1) for S, g in ((A, a), (B, b), (C, c)))
+        self.X, self.Y = A @ J[a, b] @ B.T, B @ J[b, c] @ C.T
+        self.X += v
+        rows, columns = self.X.max(axis=1), self.Y.max(axis=0)
+        self.X -= rows[:, None]
+        self.Y -= columns
+        self.spread = 2 * float(columns.max())
+        u += rows + self.outer @ (split.h + pull / 2)[outer]
+        left = np.column_stack([A @ J[a, c], u, np.ones(len(A))])
+        self.R: Floats = left @ np.vstack([C.T, np.ones(len(C)), w + columns])
+
+    def cells(self, run: Run) -> tuple[float, Floats]:
+        """log of the weight of the heaviest cell, and each cell's weight beside it."""
+        if len(self.B) == 1:
+            logs = self.R.copy()
+        elif self.spread <= _SPREAD:
+            logs = self._bounds(1.0)
+        else:
+            logs = np.full(self.R.shape, -math.inf)
+            for a, c, terms in self.terms(self.contenders(_NEGLIGIBLE), run):
+                top = terms.max(axis=1)
+                logs[a, c] = self.R[a, c] + top + np.log(_exp(terms - top[:, None]).sum(axis=1))
+        heaviest = float(logs.max())
+        logs -= heaviest
+        return heaviest, _exp(logs)
+
+    def contenders(self, margin: float) -> Array:
+        """The cells that may hold a state within ``margin`` of the heaviest."""
+        beta = _SPREAD / max(self.spread, 1e-9 * float(-self.X.min()), 1e-290)
+        bounds = self._bounds(beta)
+        return np.flatnonzero(bounds >= bounds.max() - math.log(len(self.B)) / beta - margin)
+
+    def terms(self, cells: Array, run: Run) -> Iterator[tuple[Array, Array, Floats]]:
+        """Yield a, c and X[a, :] + Y[:, c] for some cells at a time."""
+        step, columns = max(1, _ENTRIES_AT_ONCE // len(self.B)), self.Y.T.copy()
+        for first in range(0, len(cells), step):
+            run.check()
+            a, c = np.divmod(cells[first : first + step], len(self.C))
+            yield a, c, self.X[a] + columns[c]
+
+    def states(self, a: Array, b: Array, c: Array) -> Spins:
+        groups = [S.astype(np.int8).take(i, 0) for S, i in ((self.A, a), (self.B, b), (self.C, c))]
+        return np.hstack([*groups, np.tile(self.outer.astype(np.int8), (len(a), 1))])
+
+    def _bounds(self, beta: float) -> Floats:
+        """(1/beta) log sum_b weight^beta for each cell."""
+        logs: Floats = _exp(beta * self.X) @ _exp(beta * self.Y)
+        np.log(logs, out=logs)
+        logs /= beta
+        logs += self.R
+        return logs
+
+
+def _log_sum(split: _Split, number: int, run: Run) -> float:
+    heaviest, weights = _Block(split, number).cells(run)
+    run.advance(_STATE_SECONDS * 2 ** split.groups[3].start)
+    return heaviest + math.log(weights.sum())
+
+
+def _moments(split: _Split, number: int, run: Run) -> tuple[float, Floats]:
+    """The block's log sum, and E[t t'] within it for t = (s, 1)."""
+    block = _Block(split, number)
+    heaviest, ac = block.cells(run)
+    total = ac.sum()
+    ac /= total
+    if block.spread <= _SPREAD:
+        left, right = _exp(block.X), _exp(block.Y)
+        shares = ac / (left @ right)
+        ab, bc = left * (shares @ right.T), right * (left.T @ shares)
+    else:
+        ab, bc = np.zeros(block.X.shape), np.zeros(block.Y.shape)
+        for a, c, terms in block.terms(np.flatnonzero(ac > math.exp(-_NEGLIGIBLE)), run):
+            law = _exp(terms - terms.max(axis=1, keepdims=True))
+            law *= (ac[a, c] / law.sum(axis=1))[:, None]
+            np.add.at(ab, a, law)
+            np.add.at(bc.T, c, law)
+    A, B, C = block.A, block.B, block.C
+    laws = (A, ac.sum(axis=1)), (B, ab.sum(axis=0)), (C, ac.sum(axis=0))
+    mean = np.concatenate([*(law @ S for S, law in laws), block.outer, [1.0]])
+    moments = np.outer(mean, mean)
+    ga, gb, gc, _ = split.groups
+    for (S, law), g in zip(laws, (ga, gb, gc), strict=True):
+        moments[g, g] = (S.T * law) @ S
+    for g, k, cross in ((ga, gb, A.T @ ab @ B), (gb, gc, B.T @ bc @ C), (ga, gc, A.T @ ac @ C)):
+        moments[g, k], moments[k, g] = cross, cross.T
+    run.advance(3 * _STATE_SECONDS * 2 ** split.groups[3].start)
+    return heaviest + math.log(total), moments
+
+
+def _heaviest(split: _Split, number: int, run: Run) -> tuple[float, Spins]:
+    block, best = _Block(split, number), []
+    for a, c, terms in block.terms(block.contenders(0.0), run):
+        values = terms.max(axis=1) + block.R[a, c]
+        k = [values.argmax()]
+        best.append((float(values.max()), block.states(a[k], terms[k].argmax(axis=1), c[k])[0]))
+    run.advance(_STATE_SECONDS * 2 ** split.groups[3].start)
+    return max(best, key=lambda found: found[0])
+
+
+def _table(split: _Split, number: int, run: Run) -> tuple[_Block, Floats]:
+    """A block, and the running totals of its cells."""
+    block = _Block(split, number)
+    return block, np.cumsum(block.cells(run)[1])
+
+
+class Enumeration:
+    """Every answer for a model of a few dozen spins, without Numba."""
+
+    name = "enumeration"
+
+    def __init__(self, model: Model, draws: int) -> None:
+        n, J = model.n, model.J.toarray()
+        np.fill_diagonal(J, 0.0)
+        inner = min(n, _INNER)
+        middle = int(_middle(np.array(inner), draws))
+        side = (inner - middle) // 2
+        # Strong couplings go to the outer spins and to group a, since only those in Y do harm.
+        order = np.argsort(abs(J).sum(axis=1), kind="stable")
+        order[:inner] = order[:inner][::-1].copy()
+        groups = slice(0, side), slice(side, side + middle), slice(side + middle, inner)
+        self._split = _Split(J[np.ix_(order, order)], model.h[order], (*groups, slice(inner, n)))
+        self._position = np.argsort(order)
+        self._sums: Floats | None = None
+        self._tables: dict[int, tuple[_Block, Floats]] = {}
+        self.reason = f"{n} spins are few enough to sum over every state"
+        kept = min(len(self._split.blocks), _BLOCKS_KEPT) if draws else 0
+        self.bytes = 8.0 * 2 ** (inner - middle) * (10 + 4 * kept)
+
+    def log_z(self, run: Run) -> float:
+        return float(np.logaddexp.reduce(self._block_sums(run)))
+
+    def marginals(self, run: Run, pairs: Array) -> tuple[Floats, Floats]:
+        total, moments = -math.inf, np.zeros((len(self._position) + 1,) * 2)
+        for value, block in run_all(run, _moments, self._split, self._split.blocks):
+            total = np.logaddexp(total, value)
+            moments += (block - moments) * math.exp(value - total)
+        i, j = self._position[pairs].T
+        return moments[-1, self._position], moments[i, j]
+
+    def draws(self, count: int, rng: np.random.Generator, run: Run) -> Spins:
+        states = np.empty((count, len(self._position)), np.int8)
+        numbers = np.zeros(count, np.intp)
+        if len(self._split.blocks) > 1:
+            sums = self._block_sums(run)
+            numbers = _pick(np.cumsum(np.exp(sums - sums.max())), rng.random(count))
+        needed = np.flatnonzero(np.bincount(numbers)).tolist()
+        tables = dict(self._tables)
+        fresh = run_all(run, _table, self._split, [k for k in needed if k not in tables])
+        for number in needed:
+            block, totals = tables.get(number) or next(fresh)
+            if len(self._tables) < _BLOCKS_KEPT:
+                self._tables[number] = block, totals
+            rows = np.flatnonzero(numbers == number)
+            for a, c, terms in block.terms(_pick(totals, rng.random(len(rows))), run):
+                weights = np.cumsum(_exp(terms - terms.max(axis=1, keepdims=True)), axis=1)
+                b = (weights <= rng.random((len(a), 1)) * weights[:, -1:]).sum(axis=1)
+                states[rows[: len(a)]], rows = block.states(a, b, c), rows[len(a) :]
+        return states.take(self._position, axis=1)
+
+    def maximum(self, run: Run) -> Spins:
+        best = run_all(run, _heaviest, self._split, self._split.blocks)
+        return max(best, key=lambda found: found[0])[1][self._position]
+
+    def _block_sums(self, run: Run) -> Floats:
+        if self._sums is None:
+            self._sums = np.array(list(run_all(run, _log_sum, self._split, self._split.blocks)))
+        return self._sums

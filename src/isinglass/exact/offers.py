@@ -1,0 +1,76 @@
+"""What each exact method tells the plan, and what it must then be able to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.exact.costs import Task
+
+
+class Part(Protocol):
+    """One method at work on some components. Its log Z leaves out the offset and the diagonal."""
+
+    name: str
+    reason: str
+    bytes: float
+
+    def log_z(self, run: Run) -> float: ...
+
+    def marginals(self, run: Run, pairs: Array) -> tuple[Floats, Floats]:
+        """E[s_i] for each spin, and E[s_i s_j] for pairs of distinct spins of one component."""
+
+    def draws(self, count: int, rng: np.random.Generator, run: Run) -> Spins: ...
+
+    def maximum(self, run: Run) -> Spins: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is asked, of a model whose spins lie in the numbered components."""
+
+    model: Model
+    task: Task
+    draws: int
+    pairs: Array
+    component: Array
+    spins: Array
+    """The number of spins in each component."""
+
+    def total(self, values: Array, sites: Array | slice = slice(None)) -> Floats:
+        """Add up, by component, values that belong to these sites."""
+        return np.asarray(np.bincount(self.component[sites], values, len(self.spins)), float)
+
+    def sites(self, chosen: Array) -> Array:
+        """The spins of the components that a mask chooses."""
+        return np.flatnonzero(chosen[self.component])
+
+    def each(self, chosen: Array) -> list[Array]:
+        """The spins of each chosen component in turn."""
+        sites = self.sites(chosen)
+        sites = sites[np.argsort(self.component[sites], kind="stable")]
+        return np.split(sites, np.cumsum(self.spins[chosen]))[:-1]
+
+    def part(self, sites: Array) -> Model:
+        return self.model if len(sites) == self.model.n else self.model.part(sites)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A method's predicted seconds for each component, infinite where it does not apply.
+
+    ``build`` takes a mask of components and returns parts that cover them, each with its spins.
+    """
+
+    seconds: Floats
+    build: Callable[[Array], list[tuple[Array, Part]]]
+
+
+def inner_pairs(component: Array, pairs: Array) -> Array:
+    """Which pairs join distinct spins of one component."""
+    i, j = pairs.T
+    return np.asarray((i != j) & (component[i] == component[j]))

@@ -1,0 +1,95 @@
+"""Choose the cheapest exact method for each connected component."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from isinglass.core.couplings import Couplings
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats
+from isinglass.exact import enumeration
+from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, STEP_SECONDS
+from isinglass.exact.offers import Job, Offer, Part
+from isinglass.exact.twins import twins
+
+_MAX_WIDTH = math.log2(MAX_ENTRIES)
+_TWIN_SECONDS = 1e-5
+"""Twins are looked for where the best method so far costs more than this per spin."""
+
+
+class Plan:
+    """The offers of the methods that apply, each asked only where it could beat the others.
+
+    Attributes
+    ----------
+    seconds
+        The best predicted time for each component; infinite where no method applies.
+    """
+
+    def __init__(self, job: Job, budget: float, run: Run, planar: bool) -> None:
+        self._job, self._budget, self._run = job, budget, run
+        self._offers: list[Offer] = []
+        self.seconds = np.full(len(job.spins), math.inf)
+        for offer in self._ask(planar):
+            self._offers.append(offer)
+            self.seconds = np.minimum(self.seconds, offer.seconds)
+
+    def build(self) -> tuple[list[tuple[Array, Part]], float]:
+        """The parts and their memory. An offer that takes too much gives way to the next best."""
+        while True:
+            seconds = np.array([offer.seconds for offer in self._offers])
+            self.seconds, best = seconds.min(axis=0), seconds.argmin(axis=0)
+            parts = [
+                part for k in np.unique(best).tolist() for part in self._offers[k].build(best == k)
+            ]
+            sites, largest = max(parts, key=lambda part: part[1].bytes)
+            if largest.bytes <= MAX_BYTES:
+                return parts, largest.bytes
+            labels = self._job.component[sites]
+            dearest = labels[self.seconds[labels].argmax()]
+            seconds[best[dearest], dearest] = math.inf
+            self._offers[best[dearest]].seconds[dearest] = math.inf
+            if not affordable(seconds.min(axis=0), self._budget):
+                return parts, largest.bytes
+
+    @property
+    def _ceiling(self) -> Floats:
+        return np.minimum(self.seconds, self._budget)
+
+    def _ask(self, planar: bool) -> Iterator[Offer]:
+        job, J = self._job, self._job.model.J
+        yield enumeration.offer(job)
+        thin = _thin(J, job.component, len(job.spins))
+        yield from self._eliminate(
+            thin & (STEP_SECONDS * job.spins < self._ceiling), np.arange(J.n)
+        )
+
+        sites = job.sites(self.seconds > _TWIN_SECONDS * job.spins)
+        first = twins(job.model, job.component, sites, self._run) if len(sites) else sites
+        if (merging := first != np.arange(len(first))).any():
+            chosen = job.total(merging) > 0
+            leaders = np.flatnonzero(chosen[job.component] & ~merging)
+            chosen &= _thin(J.take(leaders), job.component[leaders], len(chosen))
+            yield from self._eliminate(chosen, first)
+
+    def _eliminate(self, chosen: Array, first: Array) -> Iterator[Offer]:
+        if chosen.any():
+            from isinglass.exact import spins
+
+            yield from spins.offers(self._job, chosen, first, self._ceiling, self._run)
+
+
+def affordable(seconds: Floats, budget: float) -> bool:
+    total = float(seconds.sum())
+    return math.isfinite(total) and total <= budget
+
+
+def _thin(J: Couplings, component: Array, count: int) -> Array:
+    """Which components may be narrow: treewidth w allows w edges a spin and cliques of w + 1."""
+    degrees = np.count_nonzero(J.pairs, axis=1) if J.is_dense else np.diff(J.pairs.indptr)
+    excess = degrees / 2 - _MAX_WIDTH
+    if J.rank:
+        cliques = np.bincount(J.U.indices, minlength=J.rank)
+        excess[abs(J.U) @ (cliques > _MAX_WIDTH + 1) > 0] = math.inf
+    return np.bincount(component, excess, count) < 0

@@ -1,0 +1,102 @@
+"""Lay an elimination out: its steps, where its messages lie, and its slices of time."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.core.types import Array, Sparse
+from isinglass.exact import graphs
+from isinglass.exact.costs import SLICE_SECONDS
+from isinglass.exact.network import Network, starts, within
+from isinglass.exact.order import trace
+from isinglass.exact.steps import BLOCK, Scratch, Steps
+
+_KEPT_ENTRIES = 5e7
+"""Messages past this many entries in all are recomputed from checkpoints on the way back."""
+
+
+class Schedule:
+    """The steps of one order. The factors are the n messages, the n unary tables, then the edges.
+
+    Attributes
+    ----------
+    step
+        The step that eliminates each variable.
+    entries, place, height
+        Each message's size and place on the stack, and the stack's height before each step.
+    stack
+        The entries that the stack needs.
+    segments
+        Runs of steps whose messages are held together on the way back.
+    """
+
+    def __init__(self, network: Network, graph: Sparse, order: Array) -> None:
+        n = len(order)
+        traced = trace(graph, network.sizes, np.zeros(n, np.int32), order, np.array([math.inf]))
+        widths, entries = np.diff(traced.scope_at), traced.entries.astype(np.int64)
+        parent = np.full(n, -1)
+        parent[widths > 0] = traced.scopes[traced.scope_at[:-1][widths > 0]]
+        number, place = graphs.postorder(parent, entries)
+        old, self.step = np.empty(n, np.int64), np.empty(n, np.int64)
+        old[number], self.step[order] = np.arange(n), number
+        widths, self.entries, self.place = widths[old], entries[old], place[old]
+        self.height = np.append(0, self.place + self.entries)
+        self.stack = int(self.height.max())
+        self.width = int(widths.max(initial=0))
+        self.elapsed = np.append(0, np.cumsum(traced.seconds[old]))
+
+        ends = self.step[network.edges]
+        scopes = number[traced.scopes[np.repeat(traced.scope_at[old], widths) + within(widths)]]
+        owner = np.concatenate(
+            [np.where(parent < 0, n, number[parent])[old], self.step, np.minimum(*ends.T)]
+        )
+        count = len(owner)
+        owned = sparse.csc_array(
+            (np.ones(count, bool), owner, np.arange(count + 1)), (n + 1, count)
+        ).tocsr()
+        self.steps = Steps(
+            network.sizes[order[old]],
+            owned.indptr[:-1].astype(np.int64),
+            owned.indices.astype(np.int64),
+            starts(np.concatenate([widths, np.full(n, 1), np.full(len(ends), 2)])),
+            np.concatenate([scopes, self.step, ends.ravel()], dtype=np.int32),
+        )
+
+        self.kept = starts(self.entries)
+        length = max(_KEPT_ENTRIES, math.sqrt(float(self.kept[-1]) * self.stack))
+        self.segments = list(pairwise(_cuts(self.kept, length, 0, n)))
+
+    def scratch(self) -> Scratch:
+        factors = np.diff(self.steps.first)
+        block = max(BLOCK, self.steps.sizes.max(initial=0))
+        return Scratch(
+            np.zeros((len(factors), 1), np.int32),
+            np.empty((factors.max(initial=0), 3), np.int64),
+            np.empty((factors * np.minimum(self.entries, block)).max(initial=0), np.uint32),
+            np.empty(block),
+            np.empty(block),
+            np.empty(self.entries.max(initial=0)),
+        )
+
+    def slices(
+        self, start: int, stop: int, backwards: bool = False
+    ) -> Iterator[tuple[tuple[int, int, int, int], float]]:
+        """Cut steps into short calls: (start, stop, part, parts), and the predicted seconds."""
+        spans = list(pairwise(_cuts(self.elapsed, SLICE_SECONDS, start, stop)))
+        for first, last in spans[::-1] if backwards else spans:
+            seconds = float(self.elapsed[last] - self.elapsed[first])
+            parts = math.ceil(seconds / SLICE_SECONDS) if last == first + 1 else 1
+            for part in range(parts):
+                yield (first, last, part, parts), seconds / parts
+
+
+def _cuts(totals: Array, most: float, start: int, stop: int) -> list[int]:
+    """Cut steps into runs whose total is at most ``most``, or that hold one step."""
+    cuts = [start]
+    while cuts[-1] < stop:
+        reach = int(np.searchsorted(totals, totals[cuts[-1]] + most, "right")) - 1
+        cuts.append(min(stop, max(reach, cuts[-1] + 1)))
+    return cuts

@@ -1,0 +1,154 @@
+"""Exact answers for a whole model, put together from its parts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from isinglass.core.errors import TooLarge
+from isinglass.core.limits import format_bytes, require_memory
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.exact import enumeration
+from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, Task
+from isinglass.exact.offers import Job, Part, inner_pairs
+from isinglass.exact.plan import Plan, affordable
+
+_ALWAYS_ENUMERATED, _NOT_WORTH_A_PLAN = 20, 0.01
+"""Up to this many spins, or this many seconds, a model is enumerated whole."""
+
+
+def solver(
+    model: Model,
+    task: Task,
+    run: Run,
+    *,
+    draws: int = 0,
+    pairs: Array | None = None,
+    budget: float = math.inf,
+) -> "Solver | None":
+    """The cheapest exact plan, or None if none fits ``budget`` and the limit on memory.
+
+    ``budget`` is in predicted seconds on one core. ``draws`` and ``pairs`` say what will be asked
+    for, so that it is priced and planned.
+    """
+    try:
+        return _solver(model, task, run, draws, pairs, budget)
+    except TooLarge:
+        return None
+
+
+def require_solver(
+    model: Model, task: Task, run: Run, *, draws: int = 0, pairs: Array | None = None
+) -> "Solver":
+    """The cheapest exact plan. If there is none, raise `TooLarge` with the size it would need."""
+    return _solver(model, task, run, draws, pairs, math.inf)
+
+
+def _solver(
+    model: Model, task: Task, run: Run, draws: int, pairs: Array | None, budget: float
+) -> "Solver":
+    n, draws = model.n, draws if task == "draws" else 0
+    seconds = float(enumeration.seconds(np.array(n), task, draws))
+    if (n <= _ALWAYS_ENUMERATED or seconds < _NOT_WORTH_A_PLAN) and seconds <= budget:
+        job = Job(model, task, draws, _as_pairs(None), np.zeros(n, np.int32), np.array([n]))
+        whole = enumeration.Enumeration(model, draws)
+        return Solver(job, [(np.arange(n), whole)], seconds, whole.bytes, budget)
+    component, pairs = model.J.components, _as_pairs(pairs)
+    pairs = pairs[inner_pairs(component, pairs)]
+    return _planned(Job(model, task, draws, pairs, component, np.bincount(component)), budget, run)
+
+
+def _planned(job: Job, budget: float, run: Run, planar: bool = True) -> "Solver":
+    plan = Plan(job, budget, run, planar)
+    if not len(job.spins) or not affordable(plan.seconds, budget):
+        n = int(job.spins[plan.seconds.argmax()]) if len(job.spins) else 0
+        raise TooLarge(
+            f"no exact method fits a component of {n:,} connected spins: enumeration would need "
+            f"2^{n} states (the limit is 2^{enumeration.MAX_SPINS}), and no elimination order was "
+            f"found with tables of at most {format_bytes(8 * MAX_ENTRIES)}"
+        )
+    parts, size = plan.build()
+    if size > MAX_BYTES:
+        raise TooLarge(
+            f"the best exact method would need {format_bytes(size)} of memory, "
+            f"past the limit of {format_bytes(MAX_BYTES)}"
+        )
+    require_memory(size, "the best exact method")
+    return Solver(job, parts, float(plan.seconds.sum()), size, budget)
+
+
+def _as_pairs(pairs: Array | None) -> Array:
+    return np.asarray([] if pairs is None else pairs, np.intp).reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solver:
+    """An exact plan for one model. Answers are about the spins s, in the model's order.
+
+    Attributes
+    ----------
+    seconds, bytes
+        The predicted time on one core and the predicted memory of the task that was planned.
+    """
+
+    _job: Job
+    _parts: list[tuple[Array, Part]]
+    seconds: float
+    bytes: float
+    _budget: float
+
+    @property
+    def name(self) -> str:
+        """``"enumeration"``, ``"elimination"``, ``"planar"``, or several joined by ``" + "``."""
+        return " + ".join(sorted({part.name for _, part in self._parts}))
+
+    @property
+    def reason(self) -> str:
+        """Why an exact answer is within reach, in one sentence."""
+        if len(self._parts) == 1:
+            return self._parts[0][1].reason
+        return f"each of the {len(self._job.spins):,} connected components can be solved exactly"
+
+    def log_z(self, run: Run) -> float:
+        """log Z, with the offset and the diagonal."""
+        with run.stage("log Z", self.seconds):
+            return math.fsum([self._job.model.constant, *(p.log_z(run) for _, p in self._parts)])
+
+    def marginals(self, run: Run, pairs: Array | None = None) -> tuple[Floats, Floats]:
+        """E[s_i] for each spin, and E[s_i s_j] for each row (i, j) of ``pairs``."""
+        n, pairs = self._job.model.n, _as_pairs(pairs)
+        owner, local = np.empty(n, np.intp), np.empty(n, np.intp)
+        for number, (sites, _) in enumerate(self._parts):
+            owner[sites], local[sites] = number, np.arange(len(sites))
+        inner = inner_pairs(self._job.component, pairs)
+        asked = np.flatnonzero(inner)
+        asked = asked[np.argsort(owner[pairs[asked, 0]], kind="stable")]
+        shares = np.split(
+            asked, np.searchsorted(owner[pairs[asked, 0]], range(1, len(self._parts)))
+        )
+        mean, pair_mean = np.empty(n), np.empty(len(pairs))
+        with run.stage("marginals", self.seconds):
+            for (sites, part), rows in zip(self._parts, shares, strict=True):
+                mean[sites], pair_mean[rows] = part.marginals(run, local[pairs[rows]])
+        i, j = pairs[~inner].T
+        pair_mean[~inner] = np.where(i == j, 1.0, mean[i] * mean[j])
+        return mean.clip(-1, 1), pair_mean.clip(-1, 1)
+
+    def draws(self, count: int, rng: np.random.Generator, run: Run) -> Spins:
+        """Independent exact draws, one row each. Later calls reuse the tables."""
+        if len(self._parts) == 1:
+            return self._parts[0][1].draws(count, rng, run)
+        states = np.empty((count, self._job.model.n), np.int8)
+        for sites, part in self._parts:
+            states[:, sites] = part.draws(count, rng, run)
+        return states
+
+    def maximum(self, run: Run) -> Spins:
+        """A state of the greatest weight."""
+        state = np.empty(self._job.model.n, np.int8)
+        with run.stage("ground state", self.seconds):
+            for sites, part in self._parts:
+                state[sites] = part.maximum(run)
+        return state

@@ -1,0 +1,233 @@
+"""Elimination for spin models.
+
+Each variable of the network stands for k twins, often just one, and counts the x of them that are
+up. With M = 2x - k, field h and coupling c between twins, its log table is
+log C(k, x) + h M + c (M^2 - k)/2, and an edge's is J M M'.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from isinglass.core.jit import kernel
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Sparse, Spins
+from isinglass.exact.costs import CHOICE_SECONDS, MAX_BYTES, PASSES, Task
+from isinglass.exact.elimination import Elimination
+from isinglass.exact.minors import adjacency
+from isinglass.exact.network import Network, starts, within
+from isinglass.exact.offers import Job, Offer, Part
+from isinglass.exact.order import Search
+
+_ENTRY_SECONDS, _ENTRY_BYTES = 2e-8, 40
+"""Making one entry of a pair table."""
+_PLAN_SECONDS = 3e-3
+_STRONG, _LOGS_FACTOR = 25.0, 4
+"""Past this sum of couplings on a spin the sums will likely need logs, which cost this much more."""
+_SPINS_AT_ONCE = 2**24
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Spins with their twins merged: each spin's ``variable``, then arrays by variable and edge."""
+
+    variable: Array
+    component: Array
+    field: Floats
+    inner: Floats
+    edges: Array
+    coupling: Floats
+
+    @classmethod
+    def of(cls, job: Job, sites: Array, first: Array) -> "Merged":
+        """Merge whole components, given the first twin of every spin."""
+        J, leads = job.model.J, first[sites] == sites
+        leaders, followers = sites[leads], sites[~leads]
+        number = np.zeros(J.n, np.int32)
+        number[leaders] = np.arange(len(leaders))
+        inner = J.factor_diagonal[leaders]
+        if len(followers):
+            inner[number[first[followers]]] += J.pairs[followers, first[followers]]
+        u, v, coupling = (J if len(leaders) == J.n else J.take(leaders)).edges()
+        edges = np.column_stack([u, v]).astype(np.int32, copy=False)
+        field = job.model.h[leaders]
+        return cls(number[first[sites]], job.component[leaders], field, inner, edges, coupling)
+
+    @cached_property
+    def twins(self) -> Array:
+        return np.bincount(self.variable)
+
+    @cached_property
+    def graph(self) -> Sparse:
+        return adjacency(len(self.field), self.edges)
+
+    def take(self, kept: Array) -> "Merged":
+        """The whole components whose variables a mask keeps."""
+        if kept.all():
+            return self
+        number, edges = np.cumsum(kept, dtype=np.int32) - 1, kept[self.edges[:, 0]]
+        variables = self.component[kept], self.field[kept], self.inner[kept]
+        variable = number[self.variable[kept[self.variable]]]
+        return Merged(variable, *variables, number[self.edges[edges]], self.coupling[edges])
+
+    def edge_numbers(self, ends: Array) -> Array:
+        """The number of the edge between each pair of variables, or -1."""
+        n = np.int64(len(self.field))
+        keys, wanted = (np.minimum(*e.T) * n + np.maximum(*e.T) for e in (self.edges, ends))
+        order = np.append(np.argsort(keys, kind="stable"), -1)
+        found = order[np.searchsorted(keys, wanted, sorter=order[:-1])]
+        return np.where(np.append(keys, -1)[found] == wanted, found, -1)
+
+    def pivots(self, ends: Array) -> tuple[Array, Array, Array]:
+        """For pairs with no edge: the end to condition on, the other, and the pass that does it."""
+        busy = np.bincount(ends.ravel())[ends]
+        u, v = np.sort(ends, axis=1).T
+        pivot = np.where(busy[:, 0] == busy[:, 1], u, ends[np.arange(len(u)), busy.argmax(axis=1)])
+        keys = self.component[pivot].astype(np.int64) * len(self.field) + pivot
+        distinct, which = np.unique(keys, return_inverse=True)
+        passes = within(np.bincount(distinct // len(self.field)))  # components share each pass
+        return pivot, u + v - pivot, passes[which]
+
+
+def offers(job: Job, chosen: Array, first: Array, ceiling: Floats, run: Run) -> list[Offer]:
+    """Price the chosen components, with each spin merged into its ``first`` twin.
+
+    Asked-for pairs with no coupling cost extra passes, or else join the graph as edges.
+    """
+    sites = job.sites(chosen)
+    merged = Merged.of(job, sites, first)
+    passes = np.full(len(chosen), PASSES[job.task])
+    if len(job.pairs):
+        pairs = job.pairs[chosen[job.component[job.pairs[:, 0]]]]
+        ends = merged.variable[np.searchsorted(sites, pairs)]
+        ends = ends[(merged.edge_numbers(ends) < 0) & (ends[:, 0] != ends[:, 1])]
+        if len(ends):
+            pivot, _, number = merged.pivots(ends)
+            repeats = np.ones(len(chosen))
+            np.maximum.at(repeats, merged.component[pivot], number + 2)
+            edges = np.vstack([merged.edges, np.unique(np.sort(ends, axis=1), axis=0)])
+            coupling = np.pad(merged.coupling, (0, len(edges) - len(merged.edges)))
+            joined = replace(merged, edges=edges, coupling=coupling)
+            plain = _offer(job, merged, passes * repeats, ceiling, run)
+            return [plain, _offer(job, joined, passes, np.minimum(ceiling, plain.seconds), run)]
+    return [_offer(job, merged, passes, ceiling, run)]
+
+
+def _offer(job: Job, merged: Merged, passes: Array, ceiling: Floats, run: Run) -> Offer:
+    sizes, (u, v) = merged.twins + 1, merged.edges.T
+    entries = np.bincount(merged.component[u], sizes[u] * sizes[v].astype(float), len(ceiling))
+    ceiling = np.where(_ENTRY_BYTES * entries < MAX_BYTES, ceiling, 0)
+    passes = passes * np.where(job.total(job.model.J.row_sums > _STRONG), _LOGS_FACTOR, 1)
+    search = Search(merged.graph, sizes, merged.component, ceiling / passes, run)
+    seconds = passes * search.seconds + _ENTRY_SECONDS * entries
+    seconds += (CHOICE_SECONDS * job.draws + _PLAN_SECONDS / job.model.n) * job.spins
+
+    def build(chosen: Array) -> list[tuple[Array, Part]]:
+        kept = chosen[merged.component]
+        return [
+            (job.sites(chosen), SpinElimination(merged.take(kept), search.rank[kept], job.task))
+        ]
+
+    return Offer(seconds, build)
+
+
+class SpinElimination:
+    """Every answer for merged spins, by elimination in a given order."""
+
+    name = "elimination"
+
+    def __init__(self, merged: Merged, rank: Array, task: Task) -> None:
+        self._merged, twins = merged, merged.twins
+        sizes, (u, v) = twins + 1, merged.edges.T
+        self._at, self._has_twins = starts(sizes), len(twins) < len(merged.variable)
+        k, x = np.repeat(twins, sizes), within(sizes)
+        M = 2.0 * x - k
+        self._mean = M / k
+        self._one_state = unary = M * np.repeat(merged.field, sizes)
+        if self._has_twins:
+            from scipy.special import gammaln
+
+            self._one_state += np.repeat(merged.inner, sizes) * (M * M - k) / 2
+            unary = self._one_state + (gammaln(k + 1) - gammaln(x + 1) - gammaln(k - x + 1))
+        tables = _products(merged.coupling, twins[u], twins[v])
+        network = Network(
+            sizes, unary, merged.edges, tables, starts(sizes[u] * sizes[v]), np.arange(len(u))
+        )
+        self._engine = Elimination(network, merged.graph, rank)
+        self.bytes = self._engine.bytes(task)
+        self.reason = f"the graph has an elimination order of treewidth {self._engine.width}"
+        if self._has_twins:
+            self.reason += " once interchangeable spins are merged"
+
+    def log_z(self, run: Run) -> float:
+        return self._engine.log_z(run)
+
+    def marginals(self, run: Run, pairs: Array) -> tuple[Floats, Floats]:
+        merged, engine, twins = self._merged, self._engine, self._merged.twins
+        ends = merged.variable[pairs]
+        number = merged.edge_numbers(ends) if len(pairs) else np.zeros(0, np.intp)
+        edges, which = np.unique(number[number >= 0], return_inverse=True)
+        singles, doubles = engine.marginals(run, edges)
+        mean, pair_mean = self._expect(singles), np.empty(len(pairs))
+        k, m = twins[merged.edges[edges]].T
+        terms = doubles * _products(1 / (k * m), k, m)
+        pair_mean[number >= 0] = np.add.reduceat(terms, starts((k + 1) * (m + 1))[:-1])[which]
+        if (same := ends[:, 0] == ends[:, 1]).any():
+            square, k = self._expect(singles * self._mean)[ends[same, 0]], twins[ends[same, 0]]
+            pair_mean[same] = (k * square - 1) / (k - 1)
+        if len(rest := np.flatnonzero((number < 0) & ~same)):
+            # E[s_i s_j] = 2 P(s_i = 1) E[s_j | s_i = 1] - E[s_j]
+            pivot, other, passes = merged.pivots(ends[rest])
+            for now in (passes == count for count in range(passes.max() + 1)):
+                up = np.repeat(np.isin(np.arange(len(twins)), pivot[now]), twins + 1)
+                with np.errstate(divide="ignore"):
+                    unary = engine.network.unary + np.log(np.where(up, 1 + self._mean, 1))
+                given = self._expect(engine.marginals(run, unary=unary)[0])[other[now]]
+                pair_mean[rest[now]] = (1 + mean[pivot[now]]) * given - mean[other[now]]
+        return mean[merged.variable], pair_mean
+
+    def draws(self, count: int, rng: np.random.Generator, run: Run) -> Spins:
+        n = len(self._merged.variable)
+        states, step = np.empty((count, n), np.int8), max(1, _SPINS_AT_ONCE // n)
+        for first in range(0, count, step):
+            ups = self._engine.draws(min(step, count - first), rng, run)
+            states[first : first + step] = self._spins(ups, rng)
+        return states
+
+    def maximum(self, run: Run) -> Spins:
+        ups = self._engine.maximum(run, self._one_state)
+        return np.asarray(self._spins(ups[None], np.random.default_rng(0))[0])
+
+    def _expect(self, laws: Floats) -> Floats:
+        """E[M/k] for each variable."""
+        return np.add.reduceat(laws * self._mean, self._at[:-1])
+
+    def _spins(self, ups: Array, rng: np.random.Generator) -> Spins:
+        if not self._has_twins:
+            return np.asarray(2 * ups.astype(np.int8) - 1)
+        variable = self._merged.variable
+        states = np.empty((len(ups), len(variable)), np.int8)
+        _deal(ups.copy(), self._merged.twins, variable, rng.random(states.shape), states)
+        return states
+
+
+def _products(scale: Floats, k: Array, m: Array) -> Floats:
+    """The tables scale M M' for pairs of variables with k and m twins, end to end."""
+    if (k == 1).all() and (m == 1).all():
+        return np.outer(scale, [1.0, -1.0, -1.0, 1.0]).ravel()
+    rows = np.repeat(scale, k + 1) * (2 * within(k + 1) - np.repeat(k, k + 1))
+    m = np.repeat(m, k + 1)
+    return np.asarray(np.repeat(rows, m + 1) * (2 * within(m + 1) - np.repeat(m, m + 1)))
+
+
+@kernel
+def _deal(ups: Array, twins: Array, variable: Array, uniforms: Floats, states: Spins) -> None:
+    """Turn up a uniform choice of ``ups[draw, v]`` of the twins of each variable v."""
+    for draw in range(len(ups)):
+        left = twins.copy()
+        for i, v in enumerate(variable):
+            up = uniforms[draw, i] * left[v] < ups[draw, v]
+            states[draw, i] = 2 * up - 1
+            ups[draw, v] -= up
+            left[v] -= 1

@@ -1,0 +1,293 @@
+"""The compiled steps of elimination.
+
+Variables are numbered by the step that eliminates them. Step k multiplies the factors whose
+earliest variable is k and sums k out, which leaves factor number k: its message. Every factor is
+a C-ordered table that starts at ``data[at[factor]]``.
+
+A message is made a block at a time. A block runs over the last few variables of its scope, so
+that each factor is read through one short list of offsets, however wide the table is.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from isinglass.core.jit import inline, kernel
+from isinglass.core.types import Array, Floats
+
+LINEAR, LOGS, MAXIMUM = range(3)
+"""What tables hold and how a variable goes: weights summed, logs summed, logs maximised."""
+
+BLOCK = 512
+# Factors are at most 1, so underflow moves a sum by about 1e-308: nothing beside a sum this large.
+_SAFE = 1e-250
+_NEGLIGIBLE = -40.0
+
+
+class Steps(NamedTuple):
+    """Step k uses ``factors[first[k]:first[k+1]]``; ``scopes`` is cut likewise by ``scope_at``."""
+
+    sizes: Array
+    first: Array
+    factors: Array
+    scope_at: Array
+    scopes: Array
+
+
+class Scratch(NamedTuple):
+    """Working space. ``layout`` has one row for each factor of the current step."""
+
+    state: Array
+    layout: Array
+    index: Array
+    product: Floats
+    total: Floats
+    table: Floats
+
+
+_BASE, _STRIDE, _REACH = range(3)
+"""The columns of ``layout``: a block's first offset, the step in x_k, and its last offset."""
+
+
+@inline
+def _stride(steps: Steps, factor: int, variable: int) -> int:
+    stride = 1
+    for p in range(steps.scope_at[factor + 1] - 1, steps.scope_at[factor] - 1, -1):
+        if steps.scopes[p] == variable:
+            return stride
+        stride *= steps.sizes[steps.scopes[p]]
+    return 0
+
+
+@inline
+def _offset(steps: Steps, factor: int, state: Array, draw: int) -> int:
+    offset = 0
+    for p in range(steps.scope_at[factor], steps.scope_at[factor + 1]):
+        variable = steps.scopes[p]
+        offset = offset * steps.sizes[variable] + state[variable, draw]
+    return offset
+
+
+@inline
+def _begin(steps: Steps, k: int, work: Scratch) -> tuple[int, int, int]:
+    """List each factor's offsets. Return where the block's variables start, its length, count."""
+    end = split = steps.scope_at[k + 1]
+    length = blocks = 1
+    work.state[k, 0] = 0
+    for p in range(end - 1, steps.scope_at[k] - 1, -1):
+        size = steps.sizes[steps.scopes[p]]
+        work.state[steps.scopes[p], 0] = 0
+        if split == p + 1 and (length == 1 or length * size <= BLOCK):
+            split, length = p, length * size
+        else:
+            blocks *= size
+    for i in range(steps.first[k + 1] - steps.first[k]):
+        factor = steps.factors[steps.first[k] + i]
+        index = work.index[i * length :]
+        index[0], filled = 0, 1
+        for p in range(end - 1, split - 1, -1):
+            stride, size = _stride(steps, factor, steps.scopes[p]), steps.sizes[steps.scopes[p]]
+            for x in range(1, size):
+                for j in range(filled):
+                    index[x * filled + j] = index[j] + x * stride
+            filled *= size
+        work.layout[i, _STRIDE] = _stride(steps, factor, k)
+        work.layout[i, _REACH] = index[length - 1]
+    return split, length, blocks
+
+
+@inline
+def _seek(steps: Steps, k: int, split: int, block: int, work: Scratch) -> None:
+    for p in range(split - 1, steps.scope_at[k] - 1, -1):
+        block, work.state[steps.scopes[p], 0] = divmod(block, steps.sizes[steps.scopes[p]])
+    for i in range(steps.first[k + 1] - steps.first[k]):
+        work.layout[i, _BASE] = _offset(steps, steps.factors[steps.first[k] + i], work.state, 0)
+
+
+@inline
+def _multiply(
+    steps: Steps, k: int, x: int, length: int, data: Floats, at: Array, mode: int, work: Scratch
+) -> None:
+    """Fill ``work.product`` with the product of step k's factors over one block, at x_k = x."""
+    factors, product = steps.factors[steps.first[k] : steps.first[k + 1]], work.product
+    common = 1.0 if mode == LINEAR else 0.0
+    for i in range(len(factors)):
+        if not work.layout[i, _REACH]:
+            value = data[at[factors[i]] + work.layout[i, _BASE] + x * work.layout[i, _STRIDE]]
+            common = common * value if mode == LINEAR else common + value
+    for j in range(length):
+        product[j] = common
+    for i in range(len(factors)):
+        if work.layout[i, _REACH]:
+            table = data[at[factors[i]] + work.layout[i, _BASE] + x * work.layout[i, _STRIDE] :]
+            index = work.index[i * length :]
+            if mode == LINEAR:
+                for j in range(length):
+                    product[j] *= table[index[j]]
+            else:
+                for j in range(length):
+                    product[j] += table[index[j]]
+
+
+@inline
+def _reduce(out: Floats, mode: int, work: Scratch) -> None:
+    """Take ``work.product`` into the running sum or maximum. A sum of logs is out + log(total)."""
+    product, total = work.product, work.total
+    if mode == LINEAR:
+        for j in range(len(out)):
+            out[j] += product[j]
+    elif mode == MAXIMUM:
+        for j in range(len(out)):
+            out[j] = max(out[j], product[j])
+    else:
+        for j in range(len(out)):
+            gap = -abs(product[j] - out[j])
+            ratio = math.exp(gap) if gap > _NEGLIGIBLE else 0.0
+            total[j] = total[j] * ratio + 1 if product[j] > out[j] else total[j] + ratio
+            out[j] = max(out[j], product[j])
+
+
+@kernel
+def forward(
+    steps: Steps,
+    span: tuple[int, int, int, int],
+    data: Floats,
+    at: Array,
+    mode: int,
+    work: Scratch,
+    shifts: Floats,
+) -> bool:
+    """Make the messages of the steps [start, stop), or one part of one, scaled to a largest of 1.
+
+    ``shifts`` receives the log of each scale. Return False if weights may have underflowed.
+    """
+    start, stop, part, parts = span
+    for k in range(start, stop):
+        split, length, blocks = _begin(steps, k, work)
+        for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+            _seek(steps, k, split, block, work)
+            out = work.table[block * length : (block + 1) * length]
+            for j in range(length):
+                out[j] = 0.0 if mode == LINEAR else -math.inf
+                work.total[j] = 1.0
+            for x in range(steps.sizes[k]):
+                _multiply(steps, k, x, length, data, at, mode, work)
+                _reduce(out, mode, work)
+            if mode == LOGS:
+                for j in range(length):
+                    out[j] += math.log(work.total[j])
+        if part + 1 == parts:
+            table, message = work.table, data[at[k] :]
+            least, most = math.inf, -math.inf
+            for j in range(blocks * length):
+                least, most = min(least, table[j]), max(most, table[j])
+            if mode == LINEAR and least < _SAFE:
+                return False
+            shifts[k], scale = math.log(most) if mode == LINEAR else most, 1 / most
+            for j in range(blocks * length):
+                message[j] = table[j] * scale if mode == LINEAR else table[j] - most
+    return True
+
+
+@kernel
+def backward(
+    steps: Steps,
+    span: tuple[int, int, int, int],
+    data: Floats,
+    at: Array,
+    mode: int,
+    work: Scratch,
+    shifts: Floats,
+    laws: Floats,
+    law_at: Array,
+) -> None:
+    """From the law of each message's scope, find the law of the scope of each factor behind it.
+
+    P(x_k, scope) = P(scope) product / message. Factors with ``law_at`` below 0 are left out.
+    """
+    start, stop, part, parts = span
+    product = work.product
+    for k in range(stop - 1, start - 1, -1):
+        split, length, blocks = _begin(steps, k, work)
+        factors = steps.factors[steps.first[k] : steps.first[k + 1]]
+        if part == 0:  # the laws to come take this one's place
+            law, scale = laws[law_at[k] :], math.exp(-shifts[k]) if mode == LINEAR else 1.0
+            message = data[at[k] :]
+            for j in range(blocks * length):
+                work.table[j] = law[j] * scale / message[j] if mode == LINEAR else law[j]
+            if steps.scope_at[k] == steps.scope_at[k + 1]:
+                work.table[0] = scale
+            for factor in factors:
+                if factor < len(steps.sizes):
+                    law, entries = laws[law_at[factor] :], _stride(steps, factor, k)
+                    for j in range(entries * steps.sizes[k]):
+                        law[j] = 0.0
+        for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+            _seek(steps, k, split, block, work)
+            given, message = work.table[block * length :], data[at[k] + block * length :]
+            for x in range(steps.sizes[k]):
+                _multiply(steps, k, x, length, data, at, mode, work)
+                if mode != LINEAR:
+                    for j in range(length):
+                        gap = product[j] - shifts[k] - message[j]
+                        product[j] = math.exp(gap) if gap > 2 * _NEGLIGIBLE else 0.0
+                mass = 0.0
+                for j in range(length):
+                    product[j] *= given[j]
+                    mass += product[j]
+                for i in range(len(factors)):
+                    if law_at[factors[i]] < 0:
+                        continue
+                    offset = work.layout[i, _BASE] + x * work.layout[i, _STRIDE]
+                    law, index = laws[law_at[factors[i]] + offset :], work.index[i * length :]
+                    if work.layout[i, _REACH]:
+                        for j in range(length):
+                            law[index[j]] += product[j]
+                    else:
+                        law[0] += mass
+
+
+@kernel
+def choose(
+    steps: Steps,
+    span: tuple[int, int],
+    data: Floats,
+    at: Array,
+    mode: int,
+    work: Scratch,
+    uniforms: Floats,
+    states: Array,
+) -> None:
+    """Fill the rows [start, stop) of ``states``, one column per draw, given the later rows."""
+    start, stop = span
+    weights, layout = work.product, work.layout
+    for k in range(stop - 1, start - 1, -1):
+        factors, size = steps.factors[steps.first[k] : steps.first[k + 1]], steps.sizes[k]
+        for i in range(len(factors)):
+            layout[i, _BASE], layout[i, _STRIDE] = -1, _stride(steps, factors[i], k)
+        best = 0
+        for draw in range(states.shape[1]):
+            states[k, draw], changed = 0, False
+            for i in range(len(factors)):
+                base = at[factors[i]] + _offset(steps, factors[i], states, draw)
+                changed, layout[i, _BASE] = changed | (base != layout[i, _BASE]), base
+            if changed:
+                best = 0
+                for x in range(size):
+                    weight = 1.0 if mode == LINEAR else 0.0
+                    for i in range(len(factors)):
+                        value = data[layout[i, _BASE] + x * layout[i, _STRIDE]]
+                        weight = weight * value if mode == LINEAR else weight + value
+                    weights[x] = weight
+                    best = x if weight > weights[best] else best
+                top, total = weights[best], 0.0
+                for x in range(size):
+                    total += weights[x] if mode == LINEAR else math.exp(weights[x] - top)
+                    weights[x] = total
+            target, low, count = uniforms[stop - 1 - k, draw] * weights[size - 1], 0, size
+            while count > 1:  # the first x whose running total is past the target
+                half = count // 2
+                low += half * (weights[low + half - 1] <= target)
+                count -= half
+            states[k, draw] = best if mode == MAXIMUM else np.int32(low)
