@@ -227,3 +227,68 @@ class Marginals(Result):
             "mean": np.concatenate([self.mean, self.pair_mean]),
             "error": np.concatenate([self.error, self.pair_error]),
         }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroundState(Result):
+    """The state of the greatest weight, which is the lowest energy, that was found.
+
+    Attributes
+    ----------
+    state
+        One int8 per variable, in the model's values and the order of ``labels``.
+    log_weight
+        Of that state, in double precision. The energy is its negative.
+    optimal
+        Whether it is proved, up to rounding, that no state has a greater weight.
+    """
+
+    state: Spins
+    log_weight: float
+    optimal: bool
+    labels: Labels
+    binary: bool
+    method: str
+    reason: str = ""
+
+    def summary(self) -> str:
+        promise = "optimal" if self.optimal else "not proved optimal"
+        return f"log weight {self.log_weight:.12g} by {self.method}, {promise}"
+
+    def columns(self) -> dict[str, Array]:
+        """A row per variable."""
+        return {"label": label_column(self.labels), "state": self.state}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cut(Result):
+    """The heaviest cut of a graph that was found.
+
+    Attributes
+    ----------
+    value
+        The total weight of the edges whose ends are on different sides.
+    side
+        0 or 1 for each vertex, in the order of ``labels``.
+    upper_bound
+        No cut is heavier than this.
+    optimal
+        Whether it is proved, up to rounding, that no cut is heavier than this one.
+    """
+
+    value: float
+    side: Spins
+    upper_bound: float
+    optimal: bool
+    labels: Labels
+    method: str
+    reason: str = ""
+    binary: bool = True
+
+    def summary(self) -> str:
+        promise = "optimal" if self.optimal else f"no cut exceeds {self.upper_bound:.12g}"
+        return f"cut {self.value:.12g} by {self.method}, {promise}"
+
+    def columns(self) -> dict[str, Array]:
+        """A row per vertex."""
+        return {"label": label_column(self.labels), "side": self.side}
