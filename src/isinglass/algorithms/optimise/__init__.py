@@ -1,0 +1,1 @@
+"""Search for the state of the greatest weight."""
