@@ -126,6 +126,10 @@ def read(members: Members) -> Model | Result:
     return thing
 
 
+def is_ours(members: Members) -> bool:
+    return "isinglass_version" in members.names
+
+
 def require_version(members: Members) -> None:
     if (version := members["isinglass_version"].tolist()) != VERSION:
         raise ModelError(

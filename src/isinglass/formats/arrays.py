@@ -66,7 +66,7 @@ class Members:
     """The arrays of an open .npz file, by name."""
 
     def __init__(self, source: Source, archive: zipfile.ZipFile) -> None:
-        self._source, self._archive = source, archive
+        self.source, self._archive = source, archive
         self.names = [name.removesuffix(".npy") for name in archive.namelist()]
 
     def _entry(self, name: str) -> zipfile.ZipInfo:
@@ -82,12 +82,12 @@ class Members:
     def mapped(self, name: str, least: int) -> Array:
         """An array, left on the disk if it is stored as it is and has at least ``least`` bytes."""
         entry = self._entry(name)
-        if entry.file_size < least or entry.compress_type or not self._source.on_disk:
+        if entry.file_size < least or entry.compress_type or not self.source.on_disk:
             return self[name]
         with self._archive.open(entry) as stream:
             shape, fortran, dtype = read_header(stream, entry.file_size)
             skipped = stream.tell()
-        with self._source.open() as file:
+        with self.source.open() as file:
             file.seek(entry.header_offset)
             local = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extras
             start = entry.header_offset + local.size + sum(local.unpack(file.read(local.size)))

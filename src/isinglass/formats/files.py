@@ -40,21 +40,29 @@ def as_path(path: Any) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on "~$book.xlsx"
 
 
+def name_of(path: PathLike) -> str:
+    """What to call an input in a message."""
+    return "standard input" if str(path) == "-" else str(as_path(path))
+
+
 def suffix_of(path: PathLike) -> str:
     """The ending that tells the format, in lower case: ``.csv`` for ``J.CSV.gz``."""
     return Path(as_path(path).name.lower().removesuffix(".gz")).suffix
 
 
 class Source:
-    """A file to read. ``-`` is standard input, and gzip is undone."""
+    """A file to read. ``-`` is standard input, and gzip is undone.
 
-    def __init__(self, path: PathLike) -> None:
+    ``content`` stands in for a file that is not written yet.
+    """
+
+    def __init__(self, path: PathLike, content: bytes | None = None) -> None:
         self.path = as_path(path)
         self.suffix = suffix_of(path)
-        self._held: bytes | None = None
-        if str(path) == "-":
+        self._held = content
+        if content is None and str(path) == "-":
             self._held = _drain(sys.stdin.buffer)
-        elif not self.path.is_file():  # a pipe can be read only once
+        elif content is None and not self.path.is_file():  # a pipe can be read only once
             with self.path.open("rb") as stream:
                 self._held = _drain(stream)
         if self.head.startswith(b"\x1f\x8b"):
@@ -114,7 +122,7 @@ def _drain(stream: Any, packed: int | None = None) -> bytes:
 @contextmanager
 def reading(path: PathLike) -> Iterator[Source]:
     """Open a `Source`, and put its name in front of every complaint about it."""
-    name = "standard input" if str(path) == "-" else str(as_path(path))
+    name = name_of(path)
     try:
         yield Source(path)
     except OSError as error:

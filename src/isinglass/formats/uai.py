@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Floats
+from isinglass.formats.cells import digits
+from isinglass.formats.entries import in_blocks, write_entries
 
 _FREE = -1
 
@@ -82,6 +84,12 @@ def read(text: str, evidence: Mapping[Any, Any]) -> Model:
         "gives every state a positive weight",
     )
     return _model(scopes, np.log(tables), np.flatnonzero(fixed == _FREE))
+
+
+def variable_count(text: str) -> int:
+    """The number of variables that a sound file declares."""
+    words = (word[0] for word in re.finditer(r"#.*|[^\s#]+", text) if word[0][0] != "#")
+    return int(float(next(itertools.islice(words, 1, None))))
 
 
 def _layout(numbers: _Numbers) -> tuple[int, Array, Array]:
@@ -163,6 +171,20 @@ def _model(scopes: Array, logs: Floats, free: Array) -> Model:
     couplings = Couplings.from_edges(n, scopes[:, 0], scopes[:, 1], J).take(free)
     labels = range(len(free)) if free.max(initial=-1) < len(free) else free.tolist()
     return Model(couplings, h[free], offset=float(logs.sum() / 4), labels=labels).as_binary()
+
+
+def write(model: Model, stream: IO[bytes]) -> None:
+    """One table per variable and one per coupling. The former share the offset."""
+    i, j, J = model.J.edges()
+    sites, share = np.arange(model.n), model.constant / max(model.n, 1)
+    with np.errstate(over="ignore"):
+        singles, pairs = np.exp([share - model.h, share + model.h]), np.exp([J, -J])
+    stream.write(f"MARKOV\n{model.n}\n{' '.join('2' * model.n)}\n{model.n + len(J)}\n".encode())
+    write_entries(stream, "1 {}\n", sites, sites, sites)
+    write_entries(stream, "2 {} {}\n", i, j, J)
+    for form, tables in (("\n2\n{0} {1}\n", singles), ("\n4\n{0} {1}\n{1} {0}\n", pairs)):
+        for block in in_blocks(*tables):
+            stream.write("".join(form.format(*map(digits, row)) for row in block).encode())
 
 
 def read_evidence(text: str) -> dict[int, int]:

@@ -1,0 +1,80 @@
+"""What the text of one cell means: a number, a whole number or a label."""
+
+import math
+import re
+
+from isinglass.core.errors import ModelError
+
+_NUMBER = re.compile(
+    r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
+)
+_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}")
+# A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is written like a number, with a decimal point or comma."""
+    return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
+
+
+def is_text(cell: str) -> bool:
+    return bool(cell) and not is_number(cell)
+
+
+def number(cell: str, mark: str) -> float:
+    """The finite number in a cell of a table whose decimal mark is ``mark``."""
+    if not is_number(cell):
+        raise ModelError(f"{cell[:40]!r} is not a number" if cell else "a number is missing")
+    if (grouped := _GROUPED.fullmatch(cell)) and grouped[1] != mark:
+        raise ModelError(
+            f"in {cell!r}, the {grouped[1]!r} could mark decimals or thousands. Write "
+            f"{cell.replace(grouped[1], mark)} or {cell.replace(grouped[1], '')}"
+        )
+    if not math.isfinite(value := _value(cell)):
+        raise ModelError(f"{cell!r} is not a finite number")
+    return value
+
+
+def _value(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("\u2212", "-"))
+
+
+def integer(cell: str) -> int | None:
+    """The whole number in a cell, also where it is written as ``3.0`` or ``3e+00``."""
+    if cell.isdecimal() and len(cell) <= 18:
+        return int(cell)
+    if is_number(cell) and not _GROUPED.fullmatch(cell):
+        value = _value(cell)
+        return int(value) if value.is_integer() and abs(value) < 2**53 else None
+    return None
+
+
+def as_labels(cells: list[str]) -> list[int] | list[str]:
+    """Integers if every cell holds one, and otherwise the texts."""
+    numbers = []
+    for cell in cells:
+        if (value := integer(cell)) is None:
+            return list(map(unguarded, cells))
+        numbers.append(value)
+    return numbers
+
+
+def is_counter(cells: list[str]) -> bool:
+    """Whether the cells count from 0 or from 1."""
+    return any(as_labels(cells) == list(range(first, first + len(cells))) for first in (0, 1))
+
+
+def guarded(text: str) -> str:
+    """The text in a form that a spreadsheet will not run."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """The inverse of `guarded`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def digits(value: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(float(value) + 0.0).removesuffix(".0")

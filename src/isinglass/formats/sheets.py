@@ -1,0 +1,114 @@
+"""Rows into CSV and xlsx files, in which text stays text, and an xlsx sheet back into text."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+
+from isinglass.core.errors import IsinglassError, ModelError, TooLarge
+from isinglass.core.types import Spins
+from isinglass.formats.arrays import open_zip
+from isinglass.formats.cells import digits, guarded
+from isinglass.formats.files import Source
+
+MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return digits(value)
+    if value is None or isinstance(value, int):
+        return "" if value is None else str(value)
+    return '"' + guarded(str(value)).replace('"', '""') + '"'
+
+
+def text_line(row: Iterable[Any], separator: str) -> str:
+    return separator.join(map(_cell, row)) + "\n"
+
+
+def write_text(rows: Iterable[Iterable[Any]], stream: IO[bytes], separator: str) -> None:
+    remaining = iter(rows)
+    while block := [text_line(row, separator) for row in islice(remaining, 64)]:
+        stream.write("".join(block).encode(errors="replace"))
+
+
+def write_states(blocks: Iterable[Spins], stream: IO[bytes], separator: str) -> None:
+    """What `write_text` gives for rows of -1, 0 and 1, without a Python object per cell."""
+    for states in blocks:
+        letters = np.full((*states.shape, 3), ord(separator), np.uint8)
+        letters[..., 0] = (states < 0) * np.uint8(ord("-"))
+        letters[..., 1] = abs(states) + ord("0")
+        letters[:, -1:, 2] = ord("\n")
+        stream.write(letters.tobytes().replace(b"\0", b""))
+
+
+def require_sheet(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise TooLarge(
+            f"a table of {rows:,} rows and {columns:,} columns is past the xlsx limit of "
+            f"{MAX_ROWS:,} by {MAX_COLUMNS:,}. Use .csv or .npz"
+        )
+
+
+def write_xlsx(rows: Iterable[Iterable[Any]], stream: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("isinglass")
+
+    def typed(value: Any) -> Any:
+        if value is None or (isinstance(value, int) and abs(value) < 2**53):
+            return value
+        # Left to itself, openpyxl keeps 16 digits and takes "=1+1" for a formula.
+        numeric = isinstance(value, float) and math.isfinite(value)
+        try:
+            cell = WriteOnlyCell(sheet, digits(value) if numeric else str(value))
+        except IllegalCharacterError:
+            raise ModelError(f"xlsx cannot hold the text {value!r}. Use .npz") from None
+        cell.data_type = "n" if numeric else "s"
+        return cell
+
+    try:
+        for row in rows:
+            sheet.append(list(map(typed, row)))
+    finally:
+        sheet.close()
+    book.save(stream)
+
+
+def read_xlsx(source: Source, index: int | None) -> str:
+    """One sheet as tab-separated text, with a line for each row and formulas by their values."""
+    from openpyxl import load_workbook
+
+    with open_zip(source), source.open() as stream, warnings.catch_warnings(action="ignore"):
+        try:
+            sheets = load_workbook(stream, read_only=True, data_only=True).worksheets
+            texts = {sheet.title: _sheet_text(sheet) for sheet in sheets}
+        except (IsinglassError, MemoryError):
+            raise
+        except Exception as error:  # openpyxl lets the errors of its parsers through
+            raise ModelError(f"this is not a sound xlsx workbook: {error}") from error
+    filled = {title: text for title, text in texts.items() if text.strip()}
+    if not filled:
+        raise ModelError("the workbook is empty")
+    return list(filled.values())[pick(index, len(filled), f"sheets with data, {list(filled)}")]
+
+
+def _sheet_text(sheet: Any) -> str:
+    sheet.reset_dimensions()  # the stated size may be wrong, or vast
+    rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS)
+    return "".join(text_line(row, "\t").rstrip("\t\n") + "\n" for row in rows)
+
+
+def pick(index: int | None, count: int, what: str) -> int:
+    """Which of the things in one file to read."""
+    if (index is None and count > 1) or (index or 0) >= count:
+        raise ModelError(
+            f"the file holds {count:,} {what}: choose one with an index from 0 to {count - 1}"
+        )
+    return index or 0

@@ -1,0 +1,208 @@
+"""Text tables as people save them: find the separator, the titles and the header."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from statistics import median_low
+from typing import TypeAlias
+
+import numpy as np
+
+from isinglass.core.errors import ModelError
+from isinglass.core.types import Floats
+from isinglass.formats.cells import is_number, is_text, number
+
+Row: TypeAlias = tuple[int, list[str]]
+"""The number of a line, and its cells."""
+
+HEAD = 40
+"""The layout of a table is read off this many rows."""
+
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a text that follow line ``after``, without comments and blank rows.
+
+    Attributes
+    ----------
+    separator
+        What stands between cells; a space means any run of white space.
+    comment
+        A pattern for the start of a comment line.
+    margin
+        The number of empty columns on the left.
+    header
+        The row that names the columns, if there is one.
+    """
+
+    text: str
+    separator: str = " "
+    comment: str = r"#|%[%\s]"
+    after: int = 0
+    margin: int = 0
+    header: Row | None = None
+
+    @classmethod
+    def of(cls, text: str, separator: str | None = None) -> "Table":
+        """The data in a text, below any titles and header."""
+        lines = filter(None, map(str.strip, cls(text).lines()))
+        table = cls(text, separator or _separator(list(islice(lines, HEAD))))
+        if not table.head:
+            raise ModelError("the file holds no data")
+        return _below_titles(table)
+
+    def below(self, line: int) -> "Table":
+        return replace(self, after=line)
+
+    @cached_property
+    def start(self) -> int:
+        """Where in the text the line that follows ``after`` begins."""
+        start = 0
+        for _ in range(self.after):
+            start = self.text.find("\n", start) + 1 or len(self.text)
+        return start
+
+    def pieces(self, size: int) -> Iterator[str]:
+        """The text in runs of whole lines, about ``size`` long, with the comments blanked."""
+        comments = rf"(?m)^[ \t]*(?={self.comment}).*"
+        if self.separator == " ":
+            comments += r'|[ \t]#[^"\n]*$'
+        starts = [choice[0] for choice in self.comment.split("|")]
+        start = self.start
+        while start < len(self.text):
+            end = self.text.find("\n", start + size) + 1 or len(self.text)
+            piece, start = self.text[start:end], end
+            yield re.sub(comments, "", piece) if any(mark in piece for mark in starts) else piece
+
+    def lines(self) -> Iterator[str]:
+        for piece in self.pieces(_CHUNK):
+            yield from piece.removesuffix("\n").split("\n")
+
+    def rows(self) -> Iterator[Row]:
+        """The rows, with their cells stripped and without empty cells at the end."""
+        if self.separator == " " and '"' not in self.text:
+            for line, cells in enumerate(map(str.split, self.lines()), self.after + 1):
+                if cells:
+                    yield line, cells
+            return
+        lines = self.lines()
+        if self.separator == " ":
+            lines = (line.replace("\t", " ") for line in lines)
+        ended = (line + "\n" for line in lines)
+        reader = csv.reader(ended, delimiter=self.separator, skipinitialspace=True)
+        try:
+            for raw in reader:
+                cells = list(map(str.strip, raw))
+                while cells and not cells[-1]:
+                    cells.pop()
+                if any(cells[: self.margin]):
+                    raise csv.Error("there is a cell to the left of the table")
+                if cells:
+                    yield self.after + reader.line_num, cells[self.margin :]
+        except csv.Error as error:
+            raise ModelError(f"line {self.after + reader.line_num}: {error}") from error
+
+    @cached_property
+    def head(self) -> list[Row]:
+        return list(islice(self.rows(), HEAD))
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns."""
+        return max((len(cells) for _, cells in self.head), default=0)
+
+    def line(self, row: int) -> int:
+        """The line of a row, counted from 0. It reads the text again, so keep it for errors."""
+        return next(islice(self.rows(), row, None))[0]
+
+    @cached_property
+    def mark(self) -> str:
+        """The decimal mark. A number such as 1,234 or 1.234 does not settle it."""
+
+        def used(mark: str) -> bool:
+            edge = '"' if self.separator == "," else r'\s;|"'
+            cell = rf"[-+\u2212]?(?![1-9]\d{{0,2}}{mark}\d{{3}}(?![\deE]))\d*{mark}\d+"
+            pattern = rf"[{edge}]{cell}(?:[eE][-+]?\d+)?[{edge}]"
+            return any(re.search(pattern, f"\n{piece}\n") for piece in self.pieces(_CHUNK))
+
+        if "," in self.text and (self.separator != "," or '"' in self.text) and used(","):
+            return ","
+        return "," if self.separator == ";" and not used(r"\.") else "."
+
+    def numbers(self, cells: list[str], place: Callable[[int], str]) -> Floats:
+        """The finite numbers in some cells. ``place(k)`` says where cell k is, for the error."""
+        with suppress(ValueError):
+            values = np.fromiter(map(float, cells), np.float64, len(cells))
+            if self.mark == "." and np.isfinite(values).all():
+                return values
+        values = np.empty(len(cells))
+        for k, cell in enumerate(cells):
+            try:
+                values[k] = number(cell, self.mark)
+            except ModelError as error:
+                raise ModelError(f"{place(k)}: {error}") from None
+        return values
+
+    def numbers_in(self, row: Row, skip: int = 0) -> Floats:
+        """The numbers in a row, apart from its first ``skip`` cells."""
+        line, cells = row
+        return self.numbers(cells[skip:], lambda k: f"line {line}, column {skip + k + 1}")
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator of the last of these lines, which are the least likely to be titles."""
+    lines = [re.sub(r'"[^"]*"|\{.*\}', "x", line[:10_000]) for line in lines[len(lines) // 3 :]]
+
+    def usual(pattern: str) -> bool:
+        return 2 * sum(re.search(pattern, line) is not None for line in lines) >= len(lines)
+
+    if usual(";"):
+        return ";"
+    numbers_apart = r"(?:^|\t)[-+]?[\d.]+ +[-+]?[\d.,]+(?:\s|$)|\d\t\t+[-+\d].*\t\t"
+    if usual("(?<!,)\t") and not any(re.search(numbers_apart, line) for line in lines):
+        return "\t"
+    words = [line.split() for line in lines]
+    decimal_commas = any(len(line) > 1 for line in words) and all(
+        is_number(word) and not word.endswith(",") for line in words for word in line if "," in word
+    )
+    if usual(r"\|"):
+        return "|"
+    return "," if usual(",") and not decimal_commas else " "
+
+
+def _below_titles(table: Table) -> Table:
+    """Skip the leading rows that are not shaped like the data. The last may be the header."""
+    sample = [cells for _, cells in table.head[-max(1, len(table.head) // 2) :]]
+    texts = median_low(sum(map(is_text, cells)) for cells in sample)
+    width = max(map(len, sample))
+    filled = max(sum(map(bool, cells)) for cells in sample)
+
+    def is_data(cells: list[str]) -> bool:
+        words, present = sum(map(is_text, cells)), sum(map(bool, cells))
+        if not words or (is_number(cells[0]) and 2 * words < present):
+            return True
+        return words <= texts and len(cells) <= width and (present > 1 or filled == 1)
+
+    count = next(
+        k for k, (_, cells) in enumerate(table.head) if is_data(cells) or cells is sample[-1]
+    )
+    rows, header = table.head[count:], None
+    if count:
+        line, names = table.head[count - 1]
+        table = table.below(line)
+        # A triangle may leave the last column empty, and R leaves out the corner.
+        if abs(len(names) - max(len(cells) for _, cells in rows)) <= 1 and (
+            sum(map(bool, names)) > 1 or filled == 1 or (filled == 2 and len(names) == width)
+        ):
+            header = line, names
+            rows.append(header)
+    indents = {next(k for k, cell in enumerate(cells) if cell) for _, cells in rows}
+    # Without a header, uneven indents are a triangle, and its empty first column counts.
+    margin = min(indents) if header or (len(indents) == 1 and filled > 1) else 0
+    return replace(table, margin=margin, header=header and (header[0], header[1][margin:]))

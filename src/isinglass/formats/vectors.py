@@ -1,0 +1,161 @@
+"""Files with one number per spin: fields, and states."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from isinglass.core.arguments import whole
+from isinglass.core.display import label_names
+from isinglass.core.errors import ModelError
+from isinglass.core.matrices import as_labels as distinct
+from isinglass.core.matrices import as_vector, positions
+from isinglass.core.results import Result
+from isinglass.core.types import Array, Floats, Labels, Spins
+from isinglass.formats import archive
+from isinglass.formats.arrays import Members, open_zip
+from isinglass.formats.cells import as_labels, integer, is_counter, is_number
+from isinglass.formats.detect import container, table_in
+from isinglass.formats.files import PathLike, Source, reading
+from isinglass.formats.foreign import read_npy
+from isinglass.formats.table import Table
+
+BLOCK_ENTRIES = 2**23
+
+
+def _matched(names: list[str], labels: Labels) -> Array:
+    """For each label, where it stands among the names. Names that only count go by position."""
+    given, wanted = distinct(map(str, as_labels(names)), len(names)), label_names(labels)
+    if len(names) == len(wanted) and set(given) != set(wanted) and is_counter(names):
+        return np.arange(len(names))
+    places = positions(wanted, given, "the file")
+    if len(places) < len(wanted):
+        missing = min(set(range(len(wanted))) - set(places))
+        raise ModelError(f"there is no value for {labels[missing]!r}")
+    return np.argsort(places)
+
+
+def read_fields(path: PathLike, labels: Labels) -> Floats:
+    """One field per label, from a row or a column of numbers with or without names."""
+    with reading(path) as source:
+        if container(source) in ("npy", "npz"):
+            return as_vector(_only_array(source).squeeze(), labels, "fields")
+        names, values = _named_numbers(table_in(source), len(labels))
+        if names is None:
+            return as_vector(values, labels, "fields")
+        return values[_matched(names, labels)]
+
+
+def _named_numbers(table: Table, n: int) -> tuple[list[str] | None, Floats]:
+    rows = list(table.rows())
+    header = table.header[1] if table.header else None
+    if len(rows) == 2 and header is None and table.width == n > 2:
+        header = rows.pop(0)[1]
+    if len(rows) == 1 and n > 1:
+        skip = int(len(rows[0][1]) == n + 1 and header is not None)
+        values = table.numbers_in(rows[0], skip)
+        return header and header[-len(values) :], values
+    if not rows[0][1][0] and len(rows) == n + 1:  # pandas heads a nameless Series with ",0"
+        del rows[0]
+    if table.width == 1 and header is None and len(rows) == n + 1:
+        raise ModelError(f"there are {n + 1} numbers for {n} spins")
+    lines, cells = [line for line, _ in rows], [row for _, row in rows]
+    width = table.width
+    for line, row in rows:
+        if len(row) != width or width > 3:
+            raise ModelError(f"line {line}: expected a name and a number, and found {row[:4]}")
+    names = [row[-2] for row in cells] if width > 1 else None
+    values = [row[-1] for row in cells]
+    if names and width == 2 and header and len(header) == 2 and _names_last(names, values):
+        names, values = values, names
+    return names, table.numbers(values, lambda k: f"line {lines[k]}")
+
+
+def _names_last(first: list[str], second: list[str]) -> bool:
+    return all(map(is_number, first)) and not any(map(is_number, second))
+
+
+def _only_array(source: Source) -> Array:
+    if container(source) == "npy":
+        return read_npy(source)
+    with open_zip(source) as opened:
+        members = Members(source, opened)
+        return members[members.names[0] if len(members.names) == 1 else "states"]
+
+
+def read_states(path: PathLike, labels: Labels | None = None) -> Spins:
+    """Read draws made by any tool, as an int8 array with a row per draw and the file's values.
+
+    Parameters
+    ----------
+    path
+        An .npy array, a table with or without a header, or an .npz file.
+    labels
+        A model's labels. Columns that the file names are put in this order.
+    """
+    with reading(path) as source:
+        names, states = _named_states(source)
+        if states.ndim != 2 or states.dtype.kind not in "biuf":
+            raise ModelError(f"expected a row of numbers per draw, not the shape {states.shape}")
+        states = _checked(states, "")
+        if states.min(initial=0) < 0 and not states.all():
+            raise ModelError("the states mix -1 and 0")
+        if labels is not None and names is not None and names != label_names(labels):
+            return states[:, _matched(names, labels)]
+        if labels is not None and states.shape[1] != len(labels):
+            raise ModelError(f"a draw has {states.shape[1]} values, for {len(labels)} spins")
+        return states
+
+
+def _checked(states: Array, place: str) -> Spins:
+    if states.dtype != np.int8 or states.min(initial=0) < -1 or states.max(initial=0) > 1:
+        if (wrong := (states != 1) & (states != 0) & (states != -1)).any():
+            raise ModelError(f"{place}a state holds the value {states[wrong][0]:g}")
+    return states.astype(np.int8, copy=False)
+
+
+def _named_states(source: Source) -> tuple[list[str] | None, Array]:
+    kind = container(source)
+    if kind == "npz":
+        with open_zip(source) as opened:
+            if archive.is_ours(members := Members(source, opened)):
+                saved = archive.read(members)
+                parts = saved.to_dict() if isinstance(saved, Result) else {}
+                if (states := parts.get("states", parts.get("state"))) is None:
+                    raise ModelError(f"the file holds a {type(saved).__name__}, and no states")
+                return label_names(parts["labels"]), np.atleast_2d(states)
+    if kind in ("npy", "npz"):
+        return None, np.atleast_2d(_only_array(source))
+    table = table_in(source)
+    line, first = table.header or table.head[0]
+    names = first if table.header or _is_header(table) else None
+    table = table.below(line) if names else table
+    skip = int(names is not None and (not names[0] or table.width == len(names) + 1))
+    names = names[1:] if names and not names[0] else names
+    n, rows = len(names or first), []
+    for row in table.rows():
+        if len(row[1]) != n + skip:
+            raise ModelError(f"line {row[0]} has {len(row[1]) - skip} values, not {n}")
+        rows.append(_checked(table.numbers_in(row, skip), f"line {row[0]}: "))
+    return names, np.array(rows, np.int8).reshape(len(rows), n)
+
+
+def _is_header(table: Table) -> bool:
+    """Whether a first row of numbers names the columns: it alone is in quotes, or is no state."""
+    first, *others = (line.startswith('"') for line, _ in zip(table.lines(), "12", strict=False))
+    names = table.head[0][1]
+    if first and not any(others):
+        return True
+    return len(set(names)) == len(names) and not set(map(integer, names)) <= {-1, 0, 1}
+
+
+def read_blocks(path: PathLike, rows: int | None = None) -> Iterator[Spins]:
+    """Yield the states of draws saved as .npz, ``rows`` at a time, in bounded memory.
+
+    By default a block has about 8 MB. The file's checksum is verified with the last block.
+    """
+    rows = None if rows is None else whole(rows, "rows", 1)
+    with reading(path) as source, open_zip(source) as opened:
+        members = Members(source, opened)
+        if archive.is_ours(members):
+            archive.require_version(members)
+        yield from members.blocks("states", rows, BLOCK_ENTRIES)

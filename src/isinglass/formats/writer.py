@@ -1,0 +1,205 @@
+"""The one way out: choose the format, refuse a loss, and write atomically."""
+
+import gzip
+import io
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import IO, Any, cast
+
+import numpy as np
+
+from isinglass.core.arguments import one_of
+from isinglass.core.display import label_names
+from isinglass.core.errors import ModelError
+from isinglass.core.limits import require_memory
+from isinglass.core.model import Model
+from isinglass.core.results import Draws, Result
+from isinglass.core.types import Labels, Spins
+from isinglass.formats import archive, edges, energies, graphs, market, matrix, sheets, uai
+from isinglass.formats.detect import BY_SUFFIX, FORMATS
+from isinglass.formats.entries import in_blocks
+from isinglass.formats.files import PathLike, Source, atomic, require_writable, suffix_of
+from isinglass.formats.loss import lost
+from isinglass.formats.reader import parse
+from isinglass.formats.tojson import to_json
+from isinglass.formats.vectors import BLOCK_ENTRIES
+
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+_RESULT_FORMATS = ("npz", "json", "csv", "tsv", "xlsx")
+_TEXT_SUFFIXES = (".txt", ".dat")
+_MATRIX_UP_TO = 1000
+_WRITERS: dict[str, Callable[[Model, IO[bytes]], None]] = {
+    "rudy": graphs.write_rudy,
+    "dimacs": graphs.write_dimacs,
+    "graph6": graphs.write_graph6,
+    "sparse6": partial(graphs.write_graph6, sparse6=True),
+    "mtx": market.write,
+    "npy": lambda model, stream: np.save(stream, model.J.toarray(), allow_pickle=False),
+    "qubo": energies.write_qubo,
+    "coo": energies.write_coo,
+    "json": energies.write_json,
+    "uai": uai.write,
+}
+
+
+def save(
+    thing: Model | Result, path: PathLike, *, format: str | None = None, recode: bool = False
+) -> None:
+    """Write a model or a result. If that fails, any old file stays whole.
+
+    A model is written only if `load` gives the same model back; .npz holds every model. Results
+    go to .npz, which `load` reads, and to .json, .csv, .tsv and .xlsx.
+
+    Parameters
+    ----------
+    path
+        The file; ``"-"`` is standard output, and a final ``.gz`` compresses.
+    format
+        One of `FORMATS`. By default the name decides.
+    recode
+        Let the format number the spins its own way, and write them as 0/1 or as -1/+1 as it
+        requires. The order of the spins and the weight of every state stay as they are.
+    """
+    if not isinstance(thing, Model | Result):
+        raise ModelError(
+            f"expected a model or a result, and then a path, not {type(thing).__name__}"
+        )
+    name = format_for(path, format, type(thing))
+    with output(path) as stream:
+        if name == "npz":
+            archive.write(thing, stream)
+        elif isinstance(thing, Result):
+            _write_result(thing, stream, name)
+        else:
+            stream.write(_encoded(thing, path, name, format, recode))
+
+
+def check_writable(
+    path: PathLike, *, format: str | None = None, kind: type | str | None = None
+) -> None:
+    """Refuse, before the work starts, a path that `save` could not write.
+
+    ``kind`` is what will be saved: `Model` or a class of result, or its name.
+    """
+    format_for(path, format, kind)
+    require_writable(path)
+
+
+def format_for(path: PathLike, format: str | None, kind: type | str | None) -> str:
+    """The format to write. ``text`` leaves the choice between rudy and an edge list open."""
+    suffix = suffix_of(path)
+    name = "text" if suffix in _TEXT_SUFFIXES else BY_SUFFIX.get(suffix)
+    name = name if format is None else one_of(format, "format", FORMATS)
+    is_result = kind is not None and getattr(kind, "__name__", str(kind)).lower() != "model"
+    if is_result and name not in _RESULT_FORMATS:
+        raise ModelError(f"cannot write {path}: a result goes to .npz, .json, .csv, .tsv or .xlsx")
+    if name is None:
+        raise ModelError(
+            f"the name {str(path)!r} does not tell the format. End it in .npz, which holds "
+            f"anything, or give one of the formats {', '.join(FORMATS)}"
+        )
+    return name
+
+
+class _Gzip(gzip.GzipFile):
+    def seek(self, offset: int, whence: int = 0) -> int:
+        """Say at once that there is no way back, so that a zip archive does not count on one."""
+        raise io.UnsupportedOperation
+
+
+@contextmanager
+def output(path: PathLike) -> Iterator[IO[bytes]]:
+    """`atomic`, through gzip if the name asks for it."""
+    with atomic(path) as stream:
+        if str(path).lower().endswith(".gz"):
+            with _Gzip("", "wb", 6, stream, mtime=0) as packed:
+                yield cast(IO[bytes], packed)
+        else:
+            yield stream
+
+
+def write_draws(blocks: Iterable[Spins], labels: Labels, stream: IO[bytes], name: str) -> None:
+    """Write draws as CSV or TSV, a block at a time."""
+    sheets.write_text([label_names(labels)], stream, SEPARATORS[name])
+    sheets.write_states(blocks, stream, SEPARATORS[name])
+
+
+def _write_result(result: Result, stream: IO[bytes], name: str) -> None:
+    if name == "json":
+        size = sum(part.size for part in vars(result).values() if isinstance(part, np.ndarray))
+        require_memory(20 * size, f"JSON of {size:,} numbers")
+        stream.write(to_json(result).encode() + b"\n")
+    elif isinstance(result, Draws) and name in SEPARATORS:
+        step = max(1, BLOCK_ENTRIES // max(len(result.labels), 1))
+        blocks = (result.states[first : first + step] for first in range(0, len(result), step))
+        write_draws(blocks, result.labels, stream, name)
+    else:
+        columns = result.columns()
+        if name == "xlsx":
+            sheets.require_sheet(1 + max(map(len, columns.values()), default=0), len(columns))
+        rows = chain.from_iterable(in_blocks(*columns.values())) if columns else ()
+        _write_rows(chain([list(columns)], rows), stream, name)
+
+
+def _write_rows(rows: Iterable[Any], stream: IO[bytes], name: str | None) -> None:
+    if name == "xlsx":
+        sheets.write_xlsx(rows, stream)
+    else:
+        sheets.write_text(rows, stream, SEPARATORS.get(name or "", " "))
+
+
+def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode: bool) -> bytes:
+    """The bytes of a model's file. They are read back, so that no loss can go unnoticed."""
+    container = name if name in ("csv", "tsv", "xlsx") else BY_SUFFIX.get(suffix_of(path))
+    losses: list[str] = []
+    for layout in _layouts(model, name):
+        written = _recoded(model, layout) if recode else model
+        stream = io.BytesIO()
+        if layout in _WRITERS:
+            _WRITERS[layout](written, stream)
+        else:
+            if container == "xlsx":
+                listed = model.n + (0 if layout == "matrix" else int(model.J.expanded_count))
+                sheets.require_sheet(listed + 1, model.n + 1 if layout == "matrix" else 3)
+            _write_rows(
+                (matrix if layout == "matrix" else edges).rows_of(written), stream, container
+            )
+        try:
+            copy, _ = parse(Source(path, stream.getvalue()), format)
+            losses = lost(written, cast(Model, copy))
+        except ModelError:
+            losses = [_suspect(written)]
+        if not losses:
+            return stream.getvalue()
+    hint = "Save it as .npz, which holds every model"
+    if not recode and losses[0].endswith(("labels", "values")):
+        hint += ", or let the format impose its own with recode"
+    raise ModelError(
+        f"cannot write {path}: the format would lose this model's {' and '.join(losses)}. {hint}"
+    )
+
+
+def _layouts(model: Model, name: str) -> list[str]:
+    """The layouts that a format allows, the most natural first."""
+    if name == "text":
+        return ["rudy", "edges"] + ["matrix"] * (model.n <= _MATRIX_UP_TO)
+    if name in ("csv", "tsv", "xlsx"):
+        return ["matrix"] * (model.n <= _MATRIX_UP_TO or model.J.is_dense) + ["edges"]
+    return [name]
+
+
+def _recoded(model: Model, layout: str) -> Model:
+    first = 1 if layout in ("rudy", "dimacs") else 0
+    named = layout in ("json", "matrix", "edges")
+    labels = model.labels if named else range(first, first + model.n)
+    binary = layout in ("qubo", "uai") or (model.binary and layout in ("coo", "json"))
+    return Model(model.J, model.h, offset=model.offset, labels=labels).as_binary(binary)
+
+
+def _suspect(model: Model) -> str:
+    """The part to blame when a file cannot be read back at all."""
+    if not model.n:
+        return "lack of spins"
+    return "weights" if list(model.labels) == list(range(model.n)) else "labels"
