@@ -15,7 +15,7 @@ def colour_classes(pairs: Sparse) -> list[Array]:
 
     n = pairs.shape[0]
     colours, queue, taken = np.full((3, n), -1, np.int32)
-    indptr, indices = (np.require(a, np.int32, "CW") for a in (pairs.indptr, pairs.indices))
+    indptr, indices = (a.astype(np.int32, copy=False) for a in (pairs.indptr, pairs.indices))
     colour(indptr, indices, colours, queue, taken)
     sizes = np.bincount(colours)
     # NumPy sorts small integers by radix, in linear time.

@@ -17,7 +17,7 @@ from isinglass.certificate.spectrum import centred
 from isinglass.core.couplings import Couplings
 from isinglass.core.types import Floats
 
-_STEPS = 2000
+_STEPS = 400
 _WIDEST = 1.5
 """Trickle-down fails past this width even if alpha equals it."""
 _NODES = np.arange(-32, 33) / 4
@@ -42,12 +42,13 @@ class Shape(NamedTuple):
     @property
     def contraction(self) -> float:
         """The better constant c; 0 where neither theorem applies."""
-        return max(1 - self.width, trickle_down(*self))
+        c = trickle_down(*self)
+        # A gain of under a hundredth is not worth resting on the subtler theorem.
+        return c if c > 1.01 * (1 - self.width) else 1 - self.width
 
     @property
     def theorem(self) -> str:
-        """The spectral theorem is named unless trickle-down gains more than a hundredth on it."""
-        return "spectral" if self.contraction <= 1.01 * (1 - self.width) else "trickle-down"
+        return "spectral" if self.contraction == 1 - self.width else "trickle-down"
 
     def largest_factor(self) -> float:
         """The largest b at which bJ has a positive constant, to a part in 10^4."""
@@ -75,27 +76,27 @@ def residual_variance(x: Floats) -> Floats:
 
     The trapezoid rule is good to 1e-12 for x up to 1.5, since the integrand is analytic.
     """
-    return np.cosh(x[:, None] + np.sqrt(x)[:, None] * _NODES) ** -2 @ _WEIGHTS + 1e-12
+    return np.asarray(np.cosh(x[:, None] + np.sqrt(x)[:, None] * _NODES) ** -2 @ _WEIGHTS + 1e-12)
 
 
 @lru_cache(maxsize=256)
 def trickle_down(width: float, alpha: float) -> float:
-    """c = exp(-width integral_0^1 u) for u(t) = r(alpha t) + width integral_0^t u^2; 0 if u blows up.
+    """c = exp(-width int_0^1 u) for u(t) = r(alpha t) + width int_0^t u^2; 0 if u blows up.
 
-    Each step takes r at its start and u at its end, so every error is on the safe side.
+    r falls, so holding it at its value from the start of each step is safe. Within a step
+    u' = width u^2, which is solved exactly.
     """
     if width >= _WIDEST:
         return 0.0
     d = width / _STEPS
-    first = second = 0.0
-    for r in residual_variance(alpha / _STEPS * np.arange(_STEPS)).tolist():
-        b = r + second
-        if 4 * d * b >= 1:
+    c, gained = 1.0, 0.0
+    for r in residual_variance(np.linspace(0, alpha, _STEPS, endpoint=False)).tolist():
+        u = r + gained
+        if d * u >= 1:
             return 0.0
-        u = 2 * b / (1 + math.sqrt(1 - 4 * d * b))
-        first += d * u
-        second += d * u * u
-    return math.exp(-first)
+        c *= 1 - d * u
+        gained = u / (1 - d * u) - r
+    return c
 
 
 def log_ratio(n: int, width: float, draws: int, delta: float) -> float:

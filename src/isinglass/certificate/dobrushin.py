@@ -16,7 +16,7 @@ from isinglass.certificate.enclosure import Spectrum, rounding
 from isinglass.certificate.spectrum import refinements
 from isinglass.core.couplings import Couplings
 from isinglass.core.run import Run
-from isinglass.core.types import Array
+from isinglass.core.types import Array, Sparse
 
 _PATIENCE = 16
 """Sweeps of the recursion that may show no decay before the norm of R is asked instead."""
@@ -57,14 +57,11 @@ def sweeps(J: Couplings, draws: int, delta: float, run: Run) -> tuple[int, float
     if count is not None:
         return count, 0.0
     for spectrum, _ in refinements(R, run):
-        if spectrum.estimate_high >= 1:
-            return None
-        near = 1 - spectrum.high >= 0.9 * (1 - spectrum.estimate_high)
-        if near and spectrum.failure < delta:
+        if spectrum.estimate_high >= 1 or 1 - spectrum.high >= 0.9 * (1 - spectrum.estimate_high):
             break
-    if spectrum.high >= 1 or spectrum.failure >= delta:
+    if spectrum.high >= 1:
         return None
-    return _decay(draws * J.n, delta - spectrum.failure, spectrum.high), spectrum.failure
+    return _decay(draws * J.n, delta, spectrum.high), spectrum.failure
 
 
 def largest_factor(J: Couplings, known: float, run: Run) -> float:
@@ -83,11 +80,11 @@ def largest_factor(J: Couplings, known: float, run: Run) -> float:
             )
             return max(known, back)
         known = min(b / size, limit)  # tanh is concave, so R grows at most in proportion
-        if size > 1 - _SLACK / 10 or known == limit:
-            break
         slope = (size - last_size) / (b - last)
         last, last_size = b, size
         b = min(max(b + (1 - size) / slope, known), limit) if slope > 0 else known
+        if b <= last * (1 + _SLACK / 10):
+            break
     return known
 
 
@@ -102,12 +99,11 @@ def _by_recursion(R: Couplings, draws: int, delta: float, run: Run) -> int | Non
     listed = sparse.csr_array(R.shape) if R.is_dense else R.pairs
     matrix = R.pairs if R.is_dense else np.zeros((R.n, 0))
     matrix.flags.writeable = False
-    pairs = (listed.indptr, listed.indices, listed.data)
-    arrays = [*_typed(*pairs), matrix, *_typed(R.U.indptr, R.U.indices, R.U.data), R.w]
+    pairs, factors = _typed(listed), _typed(R.U)
     p, total, best = np.ones(R.n), float(draws * R.n), math.inf
     for t in itertools.count(1):
         run.check()
-        rate = relax(p, *arrays, rounding(R.n))
+        rate = relax(p, *pairs, matrix, *factors, R.w, rounding(R.n))
         before, total = total, draws * float(p.sum())
         if total <= delta:
             return t
@@ -121,11 +117,11 @@ def _by_recursion(R: Couplings, draws: int, delta: float, run: Run) -> int | Non
     return int(best) if best < math.inf else None
 
 
-def _typed(indptr: Array, indices: Array, values: Array) -> tuple[Array, Array, Array]:
+def _typed(csr: Sparse) -> tuple[Array, Array, Array]:
     """A CSR array's parts in one set of types, so that the kernel compiles once."""
-    values = values.view()
+    values = csr.data.view()
     values.flags.writeable = False
-    return indptr.astype(np.int32, copy=False), indices.astype(np.int32, copy=False), values
+    return csr.indptr.astype(np.int32, copy=False), csr.indices.astype(np.int32, copy=False), values
 
 
 def _decay(start: float, target: float, rate: float) -> int:

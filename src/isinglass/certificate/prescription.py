@@ -37,20 +37,19 @@ def prescribe(model: Model, draws: int, delta: float, run: Run) -> Work | None:
 
 
 @remembered
-def parts(J: Couplings) -> tuple[tuple[Array, Couplings], ...]:
-    """The sites and couplings of each component, largest row sum first; none if J is connected.
+def parts(J: Couplings) -> tuple[Array, ...]:
+    """The sites of each component, largest row sum first; nothing if J is connected.
 
     The last part holds all the components that are left when `_MOST_PARTS` is reached.
     """
     strength = np.zeros(J.components.max(initial=0) + 1)
-    np.maximum.at(strength, J.components, J.row_sums)
     if len(strength) == 1:
         return ()
-    alone = min(_MOST_PARTS - 1, np.count_nonzero(strength))
+    np.maximum.at(strength, J.components, J.row_sums)
+    alone = min(_MOST_PARTS - 1, int(np.count_nonzero(strength)))
     place = np.argsort(np.argsort(-strength, kind="stable"))
-    part = np.minimum(place, alone)[J.components]
-    members = [np.flatnonzero(part == k).astype(np.uint32) for k in range(part.max() + 1)]
-    return tuple((sites, J.take(sites)) for sites in members)
+    part = np.minimum(place, alone).astype(np.uint8)[J.components]
+    return tuple(np.flatnonzero(part == k).astype(np.uint32) for k in range(part.max() + 1))
 
 
 @remembered
@@ -60,8 +59,8 @@ def _prescribe(J: Couplings, draws: int, delta: float, run: Run) -> Work | None:
 
 def _by_part(J: Couplings, draws: int, delta: float, run: Run) -> Work | None:
     done = []
-    for sites, part in parts(J):
-        work = _whole(part, draws, delta / len(parts(J)), run)
+    for sites in parts(J):
+        work = _whole(J.take(sites), draws, delta / len(parts(J)), run)
         if work is None:
             return None
         done.append((sites, work))

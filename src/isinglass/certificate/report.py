@@ -27,7 +27,7 @@ class Certificate(Result):
         The one that asks for the least work: ``"spectral"``, ``"trickle-down"``, ``"dobrushin"``,
         or ``"independent"`` for a model without couplings. None if the model is not certified.
     width, width_estimate
-        A safe upper bound on lambda_max - lambda_min of J as given, and its value before the margin.
+        A safe upper bound on lambda_max - lambda_min of J as given, and the same with no margin.
     lambda_min, lambda_max
         Safe ends of the spectrum. With the width, they are wrong with probability ``failure``.
     max_beta
@@ -101,7 +101,7 @@ def _constants(J: Couplings, run: Run) -> tuple[float, float, float]:
     c = max(_shape(variant, run).contraction for variant in diagonals(J))
     norm = dobrushin.norm(dobrushin.influence(J), run).high
     by_part = math.inf if parts(J) else 0.0
-    for _, part in parts(J):
+    for part in map(J.take, parts(J)):
         if float(part.row_sums.max()) <= 1 / by_part:  # Dobrushin covers this and all that follow
             break
         by_part = min(by_part, _largest_factor(part, run))
@@ -141,13 +141,15 @@ def _why_not(J: Couplings, width: float, norm: float, max_beta: float) -> str:
         "model unless NP = RP (Galanis, Kalavasis and Kandiros, Theorem 1.1 and Corollary 1.2). "
     )
     degree = _largest_degree(J)
-    threshold = thresholds.theorem_1_3(max(degree, 4))
-    side = "above" if width > threshold else "below"
-    return reason + (
-        f"With at most {max(degree, 4):,} couplings per spin (here, up to {degree:,}), their Theorem "
-        f"1.3 proves hardness past width {threshold:.4g}, and this model is {side} that. These are "
-        "worst cases: this model may still be easy."
+    allowed = max(degree, 4)
+    threshold = thresholds.theorem_1_3(allowed)
+    reason += (
+        f"The largest degree here is {'at most ' * bool(J.rank)}{degree:,}. Up to degree "
+        f"{allowed:,}, their Theorem 1.3 proves hardness past width {threshold:.4g}"
     )
+    if degree >= 3 and (older := thresholds.older(degree)) < threshold:
+        reason += f", and earlier work past {older:.4g} at degree {degree}"
+    return reason + ". These are worst cases: this model may still be easy."
 
 
 def _largest_degree(J: Couplings) -> int:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from isinglass.certificate import costs
-from isinglass.certificate.enclosure import Spectrum, dense, one_pass
+from isinglass.certificate.enclosure import Spectrum, dense, one_pass, rounding
 from isinglass.certificate.lanczos import Lanczos, seeded_by
 from isinglass.certificate.memo import remembered
 from isinglass.core.couplings import Couplings
@@ -20,7 +20,7 @@ __all__ = ["Spectrum", "bounds", "centred", "extreme_vectors", "refinements", "s
 
 _SLACK = 5e-3
 """The margin that `bounds` accepts once tighter bounds stop being nearly free."""
-_NEARLY_FREE = 3e7
+_NEARLY_FREE = 5e6
 _SHARP = 1e-8
 _FEWEST_STEPS, _MOST_STEPS = 6, 4096
 _LARGEST_DENSE = 3000
@@ -55,7 +55,7 @@ def centred(J: Couplings) -> tuple[Couplings, float]:
 def settled(J: Couplings, run: Run, slack: float = _SLACK) -> Spectrum:
     """The first of the `refinements` that is within the slack and dear to improve."""
     for spectrum, price in refinements(J, run):
-        if spectrum.slack <= slack and price > _NEARLY_FREE / 4:
+        if spectrum.slack <= (slack if price > _NEARLY_FREE else _SHARP):
             break
     return spectrum
 
@@ -67,15 +67,12 @@ def refinements(J: Couplings, run: Run) -> Iterator[tuple[Spectrum, float]]:
     the cheaper way on. The sequence is the same whatever was asked before.
     """
     ladder = _ladder(J)
+    rungs, lanczos = ladder[0]
     for level in itertools.count():
-        rungs, lanczos = ladder[0]
         if level == len(rungs):
             rung, lanczos = _climb(J, rungs[-1], lanczos, run)
             rungs = (*rungs, rung)
             ladder[0] = rungs, lanczos  # in one step, so that threads and Ctrl-C cannot tear it
-        elif level > len(rungs):  # a slower thread has put back a shorter ladder
-            yield from itertools.islice(refinements(J, run), level, None)
-            return
         yield rungs[level].spectrum, rungs[level].price
         if rungs[level].price == math.inf:
             return
@@ -83,6 +80,7 @@ def refinements(J: Couplings, run: Run) -> Iterator[tuple[Spectrum, float]]:
 
 @remembered
 def _ladder(J: Couplings) -> list[tuple[tuple[_Rung, ...], Lanczos | None]]:
+    """A cell that holds the rungs climbed so far, and the recurrence at the last of them."""
     return [((_rung(J, one_pass(J), 0),), None)]
 
 
@@ -99,7 +97,7 @@ def _climb(
 
 def _rung(J: Couplings, spectrum: Spectrum, taken: int) -> _Rung:
     """Plan what follows a bound for which this many Lanczos steps were taken."""
-    if spectrum.slack <= _SHARP:
+    if spectrum.slack <= 4 * rounding(J.n):
         return _Rung(spectrum, math.inf, 0)
     steps = min(max(_FEWEST_STEPS, taken // 3), _MOST_STEPS - taken)
     direct = costs.eigenvalues(J) if J.n <= _LARGEST_DENSE else math.inf
