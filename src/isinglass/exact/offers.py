@@ -6,10 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
+from isinglass.core.errors import TooLarge
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
 from isinglass.exact.costs import Task
+
+
+class LostDigits(TooLarge):
+    """A method found that rounding would spoil its answer."""
 
 
 class Part(Protocol):

@@ -16,6 +16,8 @@ from isinglass.exact.twins import twins
 _MAX_WIDTH = math.log2(MAX_ENTRIES)
 _TWIN_SECONDS = 1e-5
 """Twins are looked for where the best method so far costs more than this per spin."""
+_PLANAR_SECONDS = 0.05
+"""Below this, a method that cannot lose digits and is already loaded is the better choice."""
 
 
 class Plan:
@@ -64,6 +66,13 @@ class Plan:
         yield from self._eliminate(
             thin & (STEP_SECONDS * job.spins < self._ceiling), np.arange(J.n)
         )
+
+        if planar and job.task == "log_z":
+            no_field = job.total(job.model.h != 0) == 0
+            if (chosen := thin & no_field & (self._ceiling > _PLANAR_SECONDS)).any():
+                from isinglass.exact.planar import offer
+
+                yield offer(job, chosen, self._ceiling, self._run)
 
         sites = job.sites(self.seconds > _TWIN_SECONDS * job.spins)
         first = twins(job.model, job.component, sites, self._run) if len(sites) else sites

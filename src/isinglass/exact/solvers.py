@@ -12,7 +12,7 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
 from isinglass.exact import enumeration
 from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, Task
-from isinglass.exact.offers import Job, Part, inner_pairs
+from isinglass.exact.offers import Job, LostDigits, Part, inner_pairs
 from isinglass.exact.plan import Plan, affordable
 
 _ALWAYS_ENUMERATED, _NOT_WORTH_A_PLAN = 20, 0.01
@@ -51,9 +51,9 @@ def _solver(
 ) -> "Solver":
     n, draws = model.n, draws if task == "draws" else 0
     seconds = float(enumeration.seconds(np.array(n), task, draws))
-    if (n <= _ALWAYS_ENUMERATED or seconds < _NOT_WORTH_A_PLAN) and seconds <= budget:
-        job = Job(model, task, draws, _as_pairs(None), np.zeros(n, np.int32), np.array([n]))
+    if not n or ((n <= _ALWAYS_ENUMERATED or seconds < _NOT_WORTH_A_PLAN) and seconds <= budget):
         whole = enumeration.Enumeration(model, draws)
+        job = _connected(model, task, draws)
         return Solver(job, [(np.arange(n), whole)], seconds, whole.bytes, budget)
     component, pairs = model.J.components, _as_pairs(pairs)
     pairs = pairs[inner_pairs(component, pairs)]
@@ -62,8 +62,10 @@ def _solver(
 
 def _planned(job: Job, budget: float, run: Run, planar: bool = True) -> "Solver":
     plan = Plan(job, budget, run, planar)
-    if not len(job.spins) or not affordable(plan.seconds, budget):
-        n = int(job.spins[plan.seconds.argmax()]) if len(job.spins) else 0
+    if not affordable(plan.seconds, budget):
+        if budget < math.inf:
+            raise TooLarge(f"no other exact method would take under {budget:.3g} s")
+        n = int(job.spins[plan.seconds.argmax()])
         raise TooLarge(
             f"no exact method fits a component of {n:,} connected spins: enumeration would need "
             f"2^{n} states (the limit is 2^{enumeration.MAX_SPINS}), and no elimination order was "
@@ -77,6 +79,13 @@ def _planned(job: Job, budget: float, run: Run, planar: bool = True) -> "Solver"
         )
     require_memory(size, "the best exact method")
     return Solver(job, parts, float(plan.seconds.sum()), size, budget)
+
+
+def _connected(model: Model, task: Task, draws: int) -> Job:
+    """The job that treats a model as one component."""
+    return Job(
+        model, task, draws, _as_pairs(None), np.zeros(model.n, np.int32), np.array([model.n])
+    )
 
 
 def _as_pairs(pairs: Array | None) -> Array:
@@ -112,9 +121,21 @@ class Solver:
         return f"each of the {len(self._job.spins):,} connected components can be solved exactly"
 
     def log_z(self, run: Run) -> float:
-        """log Z, with the offset and the diagonal."""
+        """log Z, with the offset and the diagonal.
+
+        Where the planar determinant loses its digits, the next best method within the budget takes
+        over. If there is none, raise `TooLarge`.
+        """
+        terms = [self._job.model.constant]
         with run.stage("log Z", self.seconds):
-            return math.fsum([self._job.model.constant, *(p.log_z(run) for _, p in self._parts)])
+            for k, (sites, part) in enumerate(self._parts):
+                try:
+                    terms.append(part.log_z(run))
+                except LostDigits as loss:
+                    part = self._stand_in(sites, loss, run)
+                    self._parts[k] = sites, part
+                    terms.append(part.log_z(run))
+        return math.fsum(terms)
 
     def marginals(self, run: Run, pairs: Array | None = None) -> tuple[Floats, Floats]:
         """E[s_i] for each spin, and E[s_i s_j] for each row (i, j) of ``pairs``."""
@@ -152,3 +173,11 @@ class Solver:
             for sites, part in self._parts:
                 state[sites] = part.maximum(run)
         return state
+
+    def _stand_in(self, sites: Array, loss: LostDigits, run: Run) -> Part:
+        """The best method other than the determinant for one component."""
+        try:
+            job = _connected(self._job.part(sites), "log_z", 0)
+            return _planned(job, self._budget, run, planar=False)._parts[0][1]
+        except TooLarge as error:
+            raise TooLarge(f"{loss}, and {error}") from None

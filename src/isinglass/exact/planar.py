@@ -1,0 +1,108 @@
+"""log Z = n log 2 + sum_e log cosh J_e + log det(I - T)/2, for a planar model with no field."""
+
+import math
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy.sparse.linalg import splu
+
+from isinglass.core.errors import ModelError
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Sparse
+from isinglass.exact.costs import MAX_BYTES
+from isinglass.exact.embedding import embed
+from isinglass.exact.kac_ward import kac_ward
+from isinglass.exact.offers import Job, LostDigits, Offer, Part
+
+_TOLERANCE = 1e-7
+"""The largest estimate of the rounding error in log Z that still counts as exact."""
+_HOPELESS = 1e3
+_PROBES, _MARGIN = 8, 4.0
+_SHAKES, _SHAKE = 2, 1e-15
+_CALL_SECONDS, _EDGE_SECONDS, _FACTOR_SECONDS = 3e-3, 5e-6, 3e-8
+
+
+def offer(job: Job, chosen: Array, ceiling: Floats, run: Run) -> Offer:
+    """Price those of the chosen components that are planar, where that could beat ``ceiling``."""
+    sites = job.sites(chosen)
+    J = job.part(sites).J.off_diagonal()
+    edges = job.total(np.diff(J.indptr), sites) / 2
+    seconds = _CALL_SECONDS + _EDGE_SECONDS * edges + _FACTOR_SECONDS * edges**1.5
+    chosen = chosen & (edges <= 3 * job.spins - 6) & (seconds < ceiling)
+    chosen &= _bytes(edges) < MAX_BYTES
+    parts: dict[int, tuple[Array, Part]] = {}
+    for own in job.each(chosen):
+        run.check()
+        rows = np.searchsorted(sites, own)
+        graph = J[rows][:, rows].sorted_indices()
+        if (clockwise := embed(graph)) is not None:
+            parts[job.component[own[0]]] = own, Planar(graph, clockwise)
+    seconds[~np.isin(np.arange(len(seconds)), list(parts))] = math.inf
+    return Offer(seconds, lambda taken: [part for label, part in parts.items() if taken[label]])
+
+
+def _bytes(edges: Any) -> Any:
+    """The memory of the factors, whose entries grow like m log m on a planar graph."""
+    return 350 * edges * np.log2(edges + 2)
+
+
+class Planar:
+    """log Z of one connected planar model by sparse factorisation."""
+
+    name = "planar"
+    reason = "the graph is planar and there is no field, so Z is a determinant"
+
+    def __init__(self, J: Sparse, clockwise: Array) -> None:
+        self._J, self._clockwise = J, clockwise
+        self.bytes = float(_bytes(J.nnz / 2))
+
+    def log_z(self, run: Run) -> float:
+        """Raise `LostDigits` if frustration at low temperature makes I - T nearly singular."""
+        J = self._J
+        log_det = _checked_log_determinant(kac_ward(J, self._clockwise), run)
+        log_cosh = np.logaddexp(J.data, -J.data) - math.log(2)
+        return float(J.shape[0] * math.log(2) + (log_cosh.sum() + log_det) / 2)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise ModelError("this plan gives log Z alone: ask for a solver for the other task")
+
+    marginals = draws = maximum = _refuse
+
+
+def _checked_log_determinant(A: Sparse, run: Run) -> float:
+    """log |det A|, if its digits can be trusted.
+
+    The estimate from norms is often far too high. Where it leaves doubt, the answer must stand up
+    to moving every entry by several times its rounding error, more than once.
+    """
+    value, error = _log_determinant(A, run)
+    if _TOLERANCE < error < _HOPELESS:
+        rng = np.random.default_rng(0)
+        for _ in range(_SHAKES):
+            shaken = A.copy()
+            shaken.data *= 1 + _SHAKE * rng.standard_normal(A.nnz)
+            if (error := abs(_log_determinant(shaken, run)[0] - value)) > _TOLERANCE:
+                break
+    if not error <= _TOLERANCE:
+        raise LostDigits("the planar determinant loses its digits at this low temperature")
+    return value
+
+
+def _log_determinant(A: Sparse, run: Run) -> tuple[float, float]:
+    """log |det A|, and a generous estimate of its rounding error.
+
+    The factors are those of some A + E, which moves the answer by trace(A^-1 E). Random probes
+    measure the Frobenius norm of A^-1 and the size of a row of E.
+    """
+    run.check()
+    try:
+        factors = splu(A, permc_spec="MMD_ATA")
+    except RuntimeError:  # exactly singular
+        return -math.inf, math.inf
+    probes = np.random.default_rng(0).standard_normal((A.shape[0], _PROBES))
+    solved = factors.solve(probes)
+    with np.errstate(all="ignore"):
+        norm = np.linalg.norm(solved)
+        rounding = np.linalg.norm(A @ solved - probes) / norm + np.finfo(float).eps
+        error = _MARGIN * rounding * norm / math.sqrt(_PROBES)
+    return float(np.log(abs(factors.U.diagonal())).sum()), float(error)
