@@ -1,15 +1,24 @@
 """Run blocks of work on threads or on any executor, and return their results in order."""
 
-import math
-import pickle
 import threading
-import uuid
+import time
+import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import closing, contextmanager
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
+from isinglass.core.errors import ModelError, import_extra
+from isinglass.core.remote import Remote, dask_client
 from isinglass.core.run import Run
 
 Shared = TypeVar("Shared")
@@ -17,9 +26,13 @@ Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 _POLL = 0.05
-_RECEIVED: dict[str, Any] = {}
-"""On a worker: the shared data of the latest jobs, by token."""
-_JOBS_KEPT = 4
+_GRACE = 0.5
+"""Seconds past the time limit in which an executor's blocks may still hand in their work."""
+_RECOUNT = 1.0
+"""Seconds between counts of the workers, which may join a cluster during a run."""
+_BACKLOG_BYTES, _BACKLOG_BLOCKS = 2**27, 1024
+"""How many results may pile up behind one slow block."""
+_CONNECT_SECONDS = 5
 
 
 def run_all(
@@ -31,105 +44,112 @@ def run_all(
     """Yield ``function(shared, item, block_run)`` for each item, in order.
 
     The function stands at the top of a module and depends on its arguments alone: each item
-    carries its own random state. ``shared`` travels to each worker once. Only a few items run
-    ahead of the consumer, which bounds the memory, and closing the generator stops them.
+    carries its own random state. ``shared`` travels to each worker once, and a model inside it or
+    inside an item once for all calls. Only a few items run ahead of the consumer, which bounds the
+    memory, and closing the generator stops them.
     """
     if run.executor is None and (run.threads == 1 or len(items) <= 1):
         for item in items:
             yield function(shared, item, run.serial())
         return
-    stop = threading.Event()
-    waiting: deque[Callable[[], Out]] = deque()
-    with ExitStack() as cleanup:
-        executor = run.executor or ThreadPoolExecutor(run.threads)
+    here = run.executor is None or isinstance(run.executor, ThreadPoolExecutor)
+    done = 0
+    try:
+        with closing(
+            _Threads(run, function, shared) if here else Remote(run, function, shared)
+        ) as pool:
+            for result in _in_order(run, pool, items):
+                yield result
+                done += 1
+    except BrokenExecutor as error:
         if run.executor is None:
-            cleanup.callback(executor.shutdown, cancel_futures=True)
-        cleanup.callback(stop.set)
-        if isinstance(executor, ThreadPoolExecutor):
-            block = run.serial(stop)
-
-            def start(item: Item) -> Callable[[], Out]:
-                future = executor.submit(function, shared, item, block)
-                return lambda: _outcome(future, None)
-        else:
-            remote = _Remote(run, function, shared)
-            cleanup.callback(remote.cancel)
-            start = remote.start
-        ahead = 2 * workers(run)
-        for item in items:
-            waiting.append(start(item))
-            if len(waiting) >= ahead:
-                yield waiting.popleft()()
-        while waiting:
-            yield waiting.popleft()()
+            raise
+        # One lost worker breaks a process pool for good. A block gives the same result anywhere.
+        warnings.warn(f"the executor broke, so threads finish the run: {error}", stacklevel=1)
+        run.executor = None
+        yield from run_all(run, function, shared, items[done:])
 
 
 def workers(run: Run) -> int:
     """How many blocks can run at once. The executor interface has no public way to ask."""
-    if client := getattr(run.executor, "_client", None):
+    if (client := dask_client(run)) is not None:
         return max(1, sum(client.nthreads().values()))
     return int(getattr(run.executor, "_max_workers", run.threads))
 
 
-def _outcome(future: "Future[Out]", run: Run | None) -> Out:
-    while not wait([future], _POLL).done:
-        if run is not None:
-            run.check()
-    return future.result()
+@contextmanager
+def cluster(address: str) -> Iterator[Executor]:
+    """The executor of the Dask scheduler at an address such as ``tcp://127.0.0.1:8786``."""
+    distributed = import_extra("distributed", "dask")
+    try:
+        if not address:  # Dask would start a cluster of its own
+            raise ValueError("the address is empty")
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"no Dask scheduler answers at {address!r} ({error}). Give the address that "
+            "`dask scheduler` prints, such as tcp://127.0.0.1:8786"
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)
 
 
-class _Remote:
-    """Submits blocks to workers in other processes."""
+class _Threads:
+    """`Remote` for threads of this process, which share the model and the progress bar."""
 
     def __init__(self, run: Run, function: Callable[..., Any], shared: Any) -> None:
-        self._run = run
-        self._token = uuid.uuid4().hex
-        self._parcel = pickle.dumps((function, shared), pickle.HIGHEST_PROTOCOL)
-        self._unsent = workers(run)
-        self._futures: set[Future[Any]] = set()
+        self._own = run.executor is None
+        self._executor = run.executor or ThreadPoolExecutor(run.threads)
+        self._closed = threading.Event()
+        self._call = lambda item: function(shared, item, run.serial(self._closed.is_set))
+        self._running: set[Future[Any]] = set()
 
-    def start(self, item: Any) -> Callable[[], Any]:
-        self._unsent -= 1
-        future = self._submit(item, self._parcel if self._unsent >= 0 else None)
-
-        def finish() -> Any:
-            answer = self._collect(future) or self._collect(self._submit(item, self._parcel))
-            result, work = answer
-            self._run.report(work)
-            return result
-
-        return finish
-
-    def cancel(self) -> None:
-        for future in self._futures:
-            future.cancel()
-
-    def _submit(self, item: Any, parcel: bytes | None) -> "Future[Any]":
-        run = self._run
-        assert run.executor is not None
-        run.check()
-        limit = max(run.remaining, 1e-3) if run.remaining < math.inf else None
-        future = run.executor.submit(_on_worker, self._token, parcel, item, limit, run.device)
-        self._futures.add(future)
+    def start(self, item: Any) -> "Future[Any]":
+        future = self._executor.submit(self._call, item)
+        self._running.add(future)
         return future
 
-    def _collect(self, future: "Future[Any]") -> Any:
-        answer = _outcome(future, self._run)
-        self._futures.discard(future)
-        return answer
+    def wait(self, seconds: float) -> None:
+        self._running = wait(self._running, seconds, FIRST_COMPLETED).not_done
+
+    def close(self) -> None:
+        self._closed.set()
+        for future in self._running:
+            future.cancel()
+        if self._own:  # without waiting, since a thread may be seconds from the end of compiling
+            self._executor.shutdown(wait=False)
 
 
-def _on_worker(
-    token: str, parcel: bytes | None, item: Any, time_limit: float | None, device: str
-) -> tuple[Any, float] | None:
-    """Return the result and the work reported, or None to ask for the shared data."""
-    job = _RECEIVED.get(token)
-    if job is None:
-        if parcel is None:
-            return None
-        job = _RECEIVED[token] = pickle.loads(parcel)
-        for old in list(_RECEIVED)[:-_JOBS_KEPT]:
-            _RECEIVED.pop(old, None)
-    function, shared = job
-    with Run(time_limit, 1, False, device) as run:
-        return function(shared, item, run), run.work_done
+def _in_order(run: Run, pool: _Threads | Remote, items: Sequence[Any]) -> Iterator[Any]:
+    """Keep two blocks per worker under way, and go on past a slow one while memory allows."""
+    queue: deque[Future[Any]] = deque()
+    started = slots = 0
+    recount = 0.0
+    while queue or started < len(items):
+        if time.monotonic() >= recount:
+            slots, recount = 2 * workers(run), time.monotonic() + _RECOUNT
+        for _ in range(min(_room(queue, slots), len(items) - started)):
+            queue.append(pool.start(items[started]))
+            started += 1
+        pool.wait(0 if queue[0].done() else _POLL)
+        if queue[0].done():
+            yield queue.popleft().result()
+        elif run.executor is not None and run.remaining < -_GRACE:
+            run.check()
+
+
+def _room(queue: "deque[Future[Any]]", slots: int) -> int:
+    """How many more blocks may start now."""
+    if not queue or queue[0].done():  # it is the consumer that holds things up
+        return slots - len(queue)
+    finished = [each for each in queue if each.done()]
+    size = sum(_bytes(each.result()) for each in finished if not each.exception())
+    full = len(finished) >= _BACKLOG_BLOCKS or size >= _BACKLOG_BYTES
+    return slots - len(queue) + (0 if full else len(finished))
+
+
+def _bytes(result: Any) -> int:
+    """The size of the arrays in a result."""
+    if is_dataclass(result):
+        result = tuple(vars(result).values())
+    return sum(map(_bytes, result)) if isinstance(result, tuple) else getattr(result, "nbytes", 0)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
@@ -53,7 +53,7 @@ class Run:
         self.executor = executor
         self.work_done = 0.0
         self._deadline = time.monotonic() + (self.time_limit or math.inf)
-        self._stops: tuple[threading.Event, ...] = ()
+        self._stops: tuple[Callable[[], bool], ...] = ()
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -72,7 +72,7 @@ class Run:
         """Raise `OutOfTime` if the limit has passed, or if the caller no longer waits."""
         if self.remaining <= 0:
             raise OutOfTime(f"the time limit of {self.time_limit:g} s passed; allow more time")
-        if any(stop.is_set() for stop in self._stops):
+        if any(stop() for stop in self._stops):
             raise OutOfTime("the run was stopped")
 
     def advance(self, work: float) -> None:
@@ -100,11 +100,15 @@ class Run:
             finally:
                 self._bar = None
 
-    def serial(self, stop: threading.Event | None = None) -> "Run":
-        """The controls for one block of this run: one thread, the same deadline and bar."""
+    def serial(self, stop: Callable[[], bool] | None = None, seconds: float = math.inf) -> "Run":
+        """The controls for one block of this run: one thread, the same deadline and bar.
+
+        The block also stops once ``stop()`` is true, or ``seconds`` from now if that is sooner.
+        """
         block = object.__new__(Run)
         vars(block).update(vars(self), threads=1, executor=None, progress=False)
         block._stops += (stop,) if stop else ()
+        block._deadline = min(self._deadline, time.monotonic() + seconds)
         return block
 
 
