@@ -29,3 +29,23 @@ def gather(batches: Batches, count: int, n: int, wrap: Callable[[Spins], Out]) -
     except STOPS as stop:
         raise keeping(stop, wrap(states[:done])) from None
     return wrap(states)
+
+
+def rows_per_batch(n: int) -> int:
+    """How many draws of n spins fill about 16 MB, in whole blocks of 64."""
+    return 64 * max(1, 2**18 // (n + 8))
+
+
+def rebatched(batches: Batches, rows: int) -> Batches:
+    """The same draws in batches of this many rows, but for a shorter last one."""
+    waiting: list[Spins] = []
+    with closing(batches):
+        for batch in batches:
+            waiting.append(batch)
+            if sum(map(len, waiting)) >= rows:
+                joined = np.concatenate(waiting)
+                whole = len(joined) - len(joined) % rows
+                yield from np.split(joined[:whole], whole // rows)
+                waiting = [joined[whole:]]
+    if sum(map(len, waiting)):
+        yield np.concatenate(waiting)

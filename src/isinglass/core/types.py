@@ -1,5 +1,6 @@
 """Type aliases shared by the whole package."""
 
+import os
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -13,5 +14,6 @@ Sparse: TypeAlias = Any
 """A ``scipy.sparse.csr_array``. SciPy ships no types."""
 
 Labels: TypeAlias = Sequence[Hashable]
+PathLike: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = "int | np.random.SeedSequence | np.random.Generator | None"
 Guarantee: TypeAlias = Literal["exact", "certified", "heuristic", "none"]

@@ -18,7 +18,7 @@ DENSE_ROWS = 4
 """Rows of a dense J that are summed together, so that they share each load of a spin."""
 _FAR = 2**16
 """From this many spins on, the state and the couplings are not in the fast caches."""
-_FLUSH = 256
+FLUSH = 256
 """Changes of energy move to a double-precision total after this many updates."""
 
 
@@ -54,9 +54,9 @@ def advance(
             _sum_factors(factors, spins, sums)
         for stage in range(stages):
             betas = beta[min(stage, beta.shape[0] - 1), min(block, beta.shape[1] - 1)]
-            for first in range(0, len(sites), _FLUSH):
+            for first in range(0, len(sites), FLUSH):
                 pair_change = field_change = zero
-                for step in range(first, min(first + _FLUSH, len(sites))):
+                for step in range(first, min(first + FLUSH, len(sites))):
                     i = sites[np.uint64(step)]
                     old = spins[i]
                     pull = splat(base[i])

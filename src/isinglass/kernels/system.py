@@ -12,8 +12,9 @@ from isinglass.core.types import Array, Floats, Sparse
 
 Precision = Literal["single", "double"]
 
-_DTYPES = {"single": np.float32, "double": np.float64}
+_DTYPES: dict[str, Any] = {"single": np.float32, "double": np.float64}
 _SINGLE_RANGE = 1e30
+_PAST_ALL_NOISE = 40.0
 _HARMLESS_ERROR = 1e-4
 """A typical rounding error of a local field that no run of feasible length can detect."""
 _WINDOW = 12
@@ -106,6 +107,8 @@ def steps_between_refreshes(n: int) -> int:
 
 def field_error(model: Model, precision: Precision) -> float:
     """A bound on the rounding error of any local field, the rounding of J and h included."""
+    if precision == "single" and abs(model.h).max(initial=0) > _SINGLE_RANGE:
+        return math.inf
     sizes, roundings = _rounding_terms(model, precision)
     drift = float(np.max(sizes * roundings, initial=0))
     share = unit_roundoff(precision) * float(np.max(roundings, initial=0))
@@ -120,7 +123,9 @@ def unit_roundoff(precision: Precision) -> float:
 def _rounding_terms(model: Model, precision: Precision) -> tuple[Floats, Floats]:
     """For each site, a bound on its partial sums and the number of roundings that they meet."""
     J = model.J
-    sizes = J.row_sums + 3 * abs(J.factor_diagonal) + abs(model.h)
+    # A field that outweighs the couplings by more than any noise fixes its spin, however rounded.
+    fields = np.minimum(abs(model.h), 2 * J.row_sums + _PAST_ALL_NOISE)
+    sizes = J.row_sums + 3 * abs(J.factor_diagonal) + fields
     # The base is a sum over the row, and so is the kernel's loop. The constant counts storing
     # the inputs, scaling by beta and adding the field.
     terms = np.full(J.n, J.n) if J.is_dense else np.diff(J.pairs.indptr)

@@ -1,0 +1,3 @@
+from isinglass.cli import main
+
+main()

@@ -1,0 +1,195 @@
+"""The log of the partition function."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from isinglass import exact
+from isinglass.algorithms.sampler import Sampler
+from isinglass.core.arguments import generator, one_of, positive, probability
+from isinglass.core.errors import NotConverged, OutOfTime, TooLarge
+from isinglass.core.model import Model, require_model
+from isinglass.core.results import LogZ, weakest
+from isinglass.core.run import Run
+from isinglass.core.types import Seed
+from isinglass.kernels.groups import new_key
+from isinglass.verbs import planner
+
+if TYPE_CHECKING:
+    from isinglass.algorithms.annealing import Source
+
+METHODS = ("auto", "exact", "anneal", "samples", "tempering")
+_TYPICAL_RUNS = 384
+
+
+def log_z(
+    model: Model,
+    *,
+    tol: float = 0.05,
+    confidence: float = 0.99,
+    method: str = "auto",
+    rng: Seed = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    device: str = "cpu",
+    executor: Executor | None = None,
+) -> LogZ:
+    """log Z = ln sum_s weight(s), exactly or with an interval.
+
+    Parameters
+    ----------
+    tol
+        The largest half-width of the interval, in nats.
+    confidence
+        The probability with which the interval holds the truth.
+    method
+        ``"auto"`` picks the cheapest method with the strongest promise. ``"exact"`` forces an
+        exact one. ``"anneal"`` is certified whenever exact or certified draws are available, and
+        otherwise rests on tempering. ``"samples"`` is the reduction from counting to sampling,
+        for certified models. ``"tempering"`` is heuristic.
+
+    Raises
+    ------
+    NotConverged
+        If ``tol`` is not reached or the diagnostics fail. ``.result`` holds the best interval so far.
+    TooLarge
+        If a forced method cannot fit.
+    """
+    model = require_model(model)
+    tol, confidence = positive(tol, "tol"), probability(confidence, "confidence")
+    method = one_of(method, "method", METHODS)
+    source = generator(rng)
+    with Run(time_limit, threads, progress, device, executor) as run:
+        if method == "auto":
+            return _by_parts(model, tol, confidence, source, run)
+        if method == "exact":
+            return _exactly(exact.require_solver(model, "log_z", run), run)
+        return _estimate(model, method, tol, confidence, new_key(source), run)
+
+
+def _by_parts(
+    model: Model, tol: float, confidence: float, rng: np.random.Generator, run: Run
+) -> LogZ:
+    parts = planner.parts(model, "log_z", run)
+    if len(parts) == 1:
+        return _best(parts[0], tol, confidence, new_key(rng), run)
+    open_spins = sum(part.model.n for part in parts if part.solver is None)
+    answers = []
+    for part in sorted(parts, key=lambda part: part.solver is None):
+        # The parts share what is left of the tolerance and of the failure chance, by their size.
+        share = part.model.n / open_spins if part.solver is None else 0.5
+        open_spins -= part.model.n * (part.solver is None)
+        width = tol - sum(each.high - each.low for each in answers) / 2
+        failure = 1 - confidence - sum(1 - each.confidence for each in answers)
+        try:
+            answers.append(_best(part, share * width, 1 - share * failure, new_key(rng), run))
+        except (NotConverged, KeyboardInterrupt) as stop:
+            # One part's interval says nothing of the whole, unless it is the last part.
+            partial = getattr(stop, "result", None)
+            whole = isinstance(partial, LogZ) and len(answers) == len(parts) - 1
+            vars(stop)["result"] = _sum(model, parts, [*answers, partial]) if whole else None
+            raise
+    return _sum(model, parts, answers)
+
+
+def _sum(model: Model, parts: list[planner.Part], answers: list[LogZ]) -> LogZ:
+    def total(values: list[float]) -> float:
+        return math.fsum([model.offset, *values])
+
+    ordered = sorted(parts, key=lambda part: part.solver is None)
+    method, reason = planner.joined(
+        [each.method for each in answers], [each.reason for each in answers], ordered
+    )
+    guarantee = weakest([each.guarantee for each in answers])
+    ends = [(each.low, each.high) if each.bounds is None else each.bounds for each in answers]
+    return LogZ(
+        total([each.value for each in answers]),
+        total([each.low for each in answers]),
+        total([each.high for each in answers]),
+        guarantee,
+        method,
+        reason,
+        1 - sum(1 - each.confidence for each in answers),
+        model.offset + np.sum(ends, axis=0) if guarantee == "heuristic" else None,
+        sum(each.updates for each in answers),
+        answers[-1].diagnostics,
+    )
+
+
+def _best(part: planner.Part, tol: float, confidence: float, key: int, run: Run) -> LogZ:
+    """Try exact methods for as long as they are worth their time, then estimate."""
+    model = part.model
+    try:
+        if part.solver:
+            return _exactly(part.solver, run)
+        split = planner.outlier_split(model, run)
+        budget = _exact_budget(model, tol, run)
+        if split and split.guarantee == "exact" and split.seconds <= budget:
+            return split.log_z(tol, confidence, key, run)
+        if solver := exact.solver(model, "log_z", run, budget=budget):
+            return _exactly(solver, run)
+    except TooLarge:  # a determinant that cannot keep its digits finds that out as it runs
+        pass
+    return _estimate(model, "auto", tol, confidence, key, run)
+
+
+def _exact_budget(model: Model, tol: float, run: Run) -> float:
+    from isinglass.algorithms.annealing import predicted_seconds
+    from isinglass.certificate import prescribe
+
+    budget = planner.PREFERENCE * predicted_seconds(model, tol)
+    floor = planner.QUICK if prescribe(model, 1, 0.5, run) else planner.WORTH_WAITING
+    return max(budget, floor)
+
+
+def _exactly(solver: exact.Solver, run: Run) -> LogZ:
+    with run.stage(f"Exact log Z by {solver.name}"):
+        value = solver.log_z(run)
+    return LogZ(value, value, value, "exact", "exact", solver.reason)
+
+
+def _estimate(model: Model, method: str, tol: float, confidence: float, key: int, run: Run) -> LogZ:
+    from isinglass.algorithms import annealing, counting
+
+    if method == "samples":
+        found = counting.log_z(model, tol, confidence, key, run)
+        return found or planner.refuse_uncertified(model, method, run)
+    if method != "tempering" and (source := _starts(model, key + 1, run)):
+        try:
+            return annealing.log_z(model, source, tol, confidence, key, run)
+        except NotConverged as failure:
+            # Exact draws do not make the path smooth: tempering may cross where annealing cannot.
+            certified = source(1, 0.5).guarantee == "certified"
+            if method == "anneal" or certified or isinstance(failure, OutOfTime):
+                raise
+    if method == "auto" and (split := planner.outlier_split(model, run)):
+        return split.log_z(tol, confidence, key, run)
+
+    from isinglass.algorithms import tempering
+
+    found = tempering.log_z(model, tol, confidence, key, run)
+    if method == "tempering":
+        return found
+    return replace(found, reason=f"No proof is within reach. {found.reason}")
+
+
+def _starts(model: Model, key: int, run: Run) -> "Source | None":
+    """Where the reverse runs of annealing can start with a proof."""
+    from isinglass.algorithms import certified
+
+    first = planner.proven_sampler(model, _TYPICAL_RUNS, 1e-3, key, run)
+    if first is None:
+        return None
+
+    def source(draws: int, delta: float) -> Sampler:
+        if first.guarantee == "exact":
+            return first
+        return certified.sampler(model, draws, delta, run) or planner.refuse_uncertified(
+            model, "anneal", run
+        )
+
+    return source

@@ -1,0 +1,87 @@
+"""Draw straight to a file, with checkpoints from which a stopped run goes on."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import isinglass
+from isinglass import formats
+from isinglass.core.arguments import generator
+from isinglass.core.errors import STOPS, keeping
+from isinglass.core.model import Model
+from isinglass.core.results import Draws
+from isinglass.core.types import PathLike, Seed, Spins
+from isinglass.kernels.groups import new_key
+from isinglass.verbs.drawing import Drawing
+
+_CHECKPOINT_SECONDS, _CHECKPOINT_BYTES = 0.5, 2**25
+
+
+def stream(
+    plan: Callable[[int], Drawing],
+    model: Model,
+    draws: int,
+    settings: tuple[Any, ...],
+    rng: Seed,
+    output: PathLike,
+    resume: bool,
+) -> Draws:
+    """Write the draws that ``plan(key)`` makes, and return them backed by the file."""
+    earlier = formats.DrawWriter.fingerprint_at(output) if resume and rng is None else None
+    key = int(earlier.rpartition(":")[2]) if earlier else new_key(generator(rng))
+    fingerprint = f"{_digest(model, settings)}:{key}"
+    writer = formats.DrawWriter(output, model.labels, model.binary, draws, fingerprint, resume)
+    drawing = plan(key)
+    try:
+        _write(drawing, writer)
+    except STOPS as stop:
+        if not writer.done:
+            raise
+        kept = writer.suspend(_attributes(drawing, writer.done))
+        stopped = keeping(stop, formats.load(kept))
+        stopped.add_note(f"{writer.done:,} draws are kept in {kept}; resume goes on from there.")
+        raise stopped from None
+    return writer.finish(_attributes(drawing, draws))
+
+
+def _write(drawing: Drawing, writer: formats.DrawWriter) -> None:
+    waiting: list[Spins] = []
+
+    def checkpoint() -> None:
+        rows, waiting[:] = waiting[:], []  # so that a second stop cannot store them twice
+        if rows:
+            writer.append(drawing.model.from_spins(np.concatenate(rows)))
+
+    last = time.monotonic()
+    try:
+        with drawing.stage(writer.done), closing(drawing.batches(writer.done)) as batches:
+            for batch in batches:
+                waiting.append(batch)
+                size = sum(each.size for each in waiting)
+                if size >= _CHECKPOINT_BYTES or time.monotonic() - last >= _CHECKPOINT_SECONDS:
+                    checkpoint()
+                    last = time.monotonic()
+    finally:
+        checkpoint()
+
+
+def _attributes(drawing: Drawing, count: int) -> Draws:
+    described = drawing.result(np.empty((0, drawing.model.n), np.int8))
+    return (
+        described if described.effective_size else replace(described, effective_size=float(count))
+    )
+
+
+def _digest(model: Model, settings: tuple[Any, ...]) -> str:
+    """Names the job. The version counts, since another release may draw differently."""
+    J = model.J
+    digest = hashlib.sha256(repr((isinglass.__version__, settings, model.labels)).encode())
+    pairs = [J.pairs] if J.is_dense else [J.pairs.indptr, J.pairs.indices, J.pairs.data]
+    for array in (model.h, J.own, *pairs, J.U.indptr, J.U.indices, J.U.data, J.w):
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()
