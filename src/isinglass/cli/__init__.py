@@ -1,0 +1,68 @@
+"""The command ``isinglass``. Each subcommand parses, calls the library and prints."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from isinglass.cli.report import note
+from isinglass.core.errors import IsinglassError, NotConverged
+
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+
+# These modules import the library inside their functions, so that --help is quick.
+_COMMANDS = {
+    "inference": ("certify", "sample", "logz", "marginals", "scan"),
+    "optimisation": ("ground_state", "maxcut"),
+    "files": ("generate", "convert"),
+}
+
+
+def build() -> App:
+    """The command with all its subcommands."""
+    app = App(
+        name="isinglass",
+        help="Sample Ising models and compute their partition function.",
+        version=lambda: import_module("isinglass").__version__,
+        default_parameter=Parameter(negative=(), show_default=True),
+        help_format="plaintext",
+        result_action="return_value",
+    )
+    order = 0
+    for module, names in _COMMANDS.items():
+        for name in names:
+            app.command(getattr(import_module(f"isinglass.cli.{module}"), name), sort_key=order)
+            order += 1
+    return app
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        return int(build()(list(arguments), exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        return _fail(f"{error}\nTry isinglass --help, or isinglass COMMAND --help.", BAD_INPUT)
+    except NotConverged as error:
+        return _fail(f"not converged: {error}", NOT_CONVERGED, error)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (IsinglassError, OSError) as error:
+        return _fail(str(error), BAD_INPUT)
+    except MemoryError:
+        return _fail("the job ran out of memory", BAD_INPUT)
+    except KeyboardInterrupt as error:
+        return _fail("stopped", INTERRUPTED, error)
+
+
+def main() -> NoReturn:
+    """The entry point."""
+    sys.exit(execute(sys.argv[1:]))
+
+
+def _fail(message: str, status: int, error: BaseException | None = None) -> int:
+    note(*f"isinglass: {message}".splitlines(), *getattr(error, "__notes__", ()))
+    return status

@@ -1,0 +1,138 @@
+"""The commands that write models: generate and convert."""
+
+import inspect
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import isinglass as ig
+from isinglass.cli import report
+from isinglass.cli.options import File, Input
+from isinglass.core.errors import ModelError
+
+if TYPE_CHECKING:
+    from isinglass.core.model import Model
+
+Family = Literal[
+    "chain",
+    "chimera",
+    "curie-weiss",
+    "erdos-renyi",
+    "hopfield",
+    "lattice",
+    "random-regular",
+    "random-tree",
+    "ring",
+    "sherrington-kirkpatrick",
+]
+
+
+def generate(
+    family: Family,
+    /,
+    *size: int,
+    output: Annotated[str, Parameter(alias="-o")],
+    beta: float = 1.0,
+    field: float = 0.0,
+    degree: int | None = None,
+    patterns: int | None = None,
+    couplings: Literal["uniform", "signs", "gaussian"] | None = None,
+    open: bool = False,
+    seed: int | None = None,
+    format: str | None = None,
+    json: bool = False,
+) -> None:
+    """Write a standard model to a file.
+
+    Parameters
+    ----------
+    family
+        The kind of model.
+    size
+        The number of spins; the sides of a lattice; the cells along one side of a Chimera graph.
+    output
+        The file to write, or - for standard output. Its name gives the format.
+    beta
+        The scale of the couplings.
+    field
+        The field on every spin.
+    degree
+        For random-regular and erdos-renyi.
+    patterns
+        For hopfield.
+    couplings
+        For models on a graph: all equal (the default), random signs, or Gaussian.
+    open
+        For lattice: leave out the couplings that wrap around.
+    seed
+        Fixes a random model.
+    format
+        The format to write, where the name does not give it.
+    json
+        Print JSON in place of the report.
+    """
+    from isinglass import formats
+
+    formats.check_writable(output, format=format, kind="Model")
+    build = getattr(ig.models, family.replace("-", "_"))
+    if not size or (len(size) > 1 and family != "lattice"):
+        example = "its sides, such as 32 32" if family == "lattice" else "one size, such as 100"
+        raise ModelError(f"{family} takes {example}")
+    takes = inspect.signature(build).parameters
+    keywords: dict[str, Any] = {"beta": beta, "h": field}
+    if "rng" in takes:
+        keywords["rng"] = seed
+    for option, name, value in (
+        ("--degree", "degree", degree),
+        ("--patterns", "patterns", patterns),
+        ("--couplings", "couplings", couplings),
+        ("--open", "periodic", False if open else None),
+    ):
+        if value is not None:
+            if name not in takes:
+                raise ModelError(f"{option} does not apply to {family}")
+            keywords[name] = value
+        elif name in takes and takes[name].default is inspect.Parameter.empty:
+            raise ModelError(f"{family} needs {option}")
+    model = build(size if family == "lattice" else size[0], **keywords)
+    _write(model, output, format, recode=True, json=json)
+
+
+def convert(
+    file: File,
+    output: Annotated[str, Parameter(alias="-o", allow_leading_hyphen=True)],
+    *,
+    to: str | None = None,
+    recode: bool = False,
+    json: bool = False,
+    read: Input = Input(),
+) -> None:
+    """Write a model in another format, or refuse if that would lose part of it.
+
+    Parameters
+    ----------
+    output
+        The file to write, or - for standard output. Its name gives the format.
+    to
+        The format to write, where the name does not give it.
+    recode
+        Let the format number the spins its own way, and write them as 0/1 or -1/+1 as it must.
+    json
+        Print JSON in place of the report.
+    """
+    from isinglass import formats
+
+    formats.check_writable(output, format=to, kind="Model")
+    _write(read.model(file), output, to, recode=recode, json=json)
+
+
+def _write(model: "Model", output: str, format: str | None, *, recode: bool, json: bool) -> None:
+    from isinglass import formats
+
+    formats.save(model, output, format=format, recode=recode)
+    if output == "-":
+        return
+    if json:
+        print(formats.to_json({"output": output, "n": model.n, "binary": model.binary}))
+    else:
+        report.facts({"wrote": output, "model": repr(model)})

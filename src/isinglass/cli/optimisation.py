@@ -1,0 +1,112 @@
+"""The commands that search: ground-state and maxcut."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import isinglass as ig
+from isinglass.cli import report
+from isinglass.cli.options import Controls, File, GraphInput, Input, Output, R
+from isinglass.core.errors import Interrupted
+
+if TYPE_CHECKING:
+    from isinglass.core.results import Cut, GroundState
+
+
+def ground_state(
+    file: File,
+    /,
+    *,
+    target: float | None = None,
+    start: str | None = None,
+    sweeps: int | None = None,
+    read: Input = Input(),
+    out: Output = Output(),
+    run: Controls = Controls(),
+) -> None:
+    """Find the state of the greatest weight, which is the lowest energy.
+
+    Parameters
+    ----------
+    target
+        Stop as soon as the log weight is at least this.
+    start
+        A saved state to start from.
+    sweeps
+        The effort, in sweeps of each chain. By default it grows with the size.
+    """
+    out.check("GroundState")
+    model = read.model(file)
+
+    def show(found: "GroundState") -> None:
+        weight = f"{found.log_weight:.12g} (energy {-found.log_weight:.12g})"
+        report.facts({"log weight": weight} | _promise(found))
+        report.table(["variable", "value"], zip(found.labels, found.state, strict=True), model.n)
+
+    with run.keywords() as keywords:
+        keywords |= {"target": target, "start": _start(start), "sweeps": sweeps}
+        _deliver_best(
+            out, lambda: ig.ground_state(model, **keywords), show, lambda x: ig.plot.state(x, model)
+        )
+
+
+def maxcut(
+    file: File,
+    /,
+    *,
+    target: float | None = None,
+    start: str | None = None,
+    sweeps: int | None = None,
+    read: GraphInput = GraphInput(),
+    out: Output = Output(),
+    run: Controls = Controls(),
+) -> None:
+    """Find the heaviest cut of a graph, and a bound that no cut exceeds.
+
+    Parameters
+    ----------
+    target
+        Stop as soon as the cut is at least this.
+    start
+        A saved cut to start from.
+    sweeps
+        The effort, in sweeps of each chain. By default it grows with the size.
+    """
+    out.check("Cut")
+    graph = read.read(file)
+
+    def show(found: "Cut") -> None:
+        ones = int(found.side.sum())
+        sizes = f"{graph.n - ones:,} and {ones:,} vertices"
+        values = {"cut": f"{found.value:.12g}", "upper bound": f"{found.upper_bound:.12g}"}
+        report.facts(values | {"sides": sizes} | _promise(found))
+
+    with run.keywords() as keywords:
+        keywords |= {"target": target, "start": _start(start), "sweeps": sweeps}
+        _deliver_best(
+            out, lambda: ig.maxcut(graph, **keywords), show, lambda x: ig.plot.state(x, graph)
+        )
+
+
+def _promise(found: "GroundState | Cut") -> dict[str, Any]:
+    proof = "yes, proved" if found.optimal else "not proved"
+    return {"optimal": proof, "method": found.method, "why": found.reason}
+
+
+def _start(path: str | None) -> Any:
+    from isinglass import formats
+
+    return None if path is None else formats.read_states(path)
+
+
+def _deliver_best(
+    out: Output, search: Callable[[], R], show: Callable[[R], None], figure: Callable[[R], Any]
+) -> None:
+    """After Ctrl-C, the best state so far is still an answer."""
+    try:
+        best, stop = search(), None
+    except Interrupted as interrupted:
+        best, stop = interrupted.result, interrupted
+    if best is not None:
+        out.deliver(lambda: best, show, figure)
+    if stop is not None:
+        raise stop

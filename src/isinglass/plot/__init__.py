@@ -1,0 +1,19 @@
+"""Pictures of models and results. Each function returns a Matplotlib figure."""
+
+from isinglass.plot.canvas import check_writable, save
+from isinglass.plot.estimates import log_z, marginals, scan
+from isinglass.plot.sampling import draws, ladder
+from isinglass.plot.spectra import spectrum
+from isinglass.plot.states import state
+
+__all__ = [
+    "check_writable",
+    "draws",
+    "ladder",
+    "log_z",
+    "marginals",
+    "save",
+    "scan",
+    "spectrum",
+    "state",
+]

@@ -1,0 +1,43 @@
+"""What all figures share: colours, panels and saving."""
+
+from typing import Any
+
+from matplotlib import pyplot
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from isinglass.core.errors import ModelError
+from isinglass.core.types import PathLike
+from isinglass.formats import files
+
+# Told apart with every common form of colour blindness (Okabe and Ito).
+BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
+
+
+def panels(rows: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
+    """A figure of this size in inches, and its axes row by row."""
+    figure, grid = pyplot.subplots(
+        rows, columns, figsize=(width, height), layout="constrained", squeeze=False
+    )
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, list(grid.flat)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that `save` could not write."""
+    if _format(path) not in FigureCanvasBase.get_supported_filetypes():
+        raise ModelError(f"cannot draw into {path}: end its name in .png, .svg or .pdf")
+    files.require_writable(path)
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    """Write a figure and close it. If that fails, any old file stays whole."""
+    check_writable(path)
+    with files.atomic(path) as stream:
+        figure.savefig(stream, format=_format(path), dpi=130)
+    pyplot.close(figure)
+
+
+def _format(path: PathLike) -> str:
+    return files.as_path(path).suffix.lower().removeprefix(".")

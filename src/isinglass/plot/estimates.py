@@ -1,0 +1,73 @@
+"""Estimates with their error bars."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from isinglass.core.display import label_names
+from isinglass.core.results import LogZ, Marginals, Scan, rounded
+from isinglass.plot.canvas import BLUE, GREY, panels
+from isinglass.plot.sampling import ladder
+
+_NAMED_UP_TO, _LONGEST_NAME, _MOST_BARS = 60, 40, 2000
+_SCANNED = {
+    "energy": "energy",
+    "specific_heat": "specific heat",
+    "magnetisation": "magnetisation",
+    "susceptibility": "susceptibility",
+    "binder": "Binder cumulant",
+    "log_z": "log Z",
+}
+
+
+def marginals(result: Marginals) -> Figure:
+    """The mean of each variable, with bars of two standard errors."""
+    n = len(result.labels)
+    name = "P(x = 1)" if result.binary else "mean spin"
+    if n <= _NAMED_UP_TO:
+        figure, (axes,) = panels(1, 1, 6.5, 1.4 + 0.24 * n)
+        axes.errorbar(result.mean, range(n), xerr=2 * result.error, fmt="o", color=BLUE)
+        names = [_shortened(text) for text in label_names(result.labels)]
+        axes.set_yticks(range(n), names, parse_math=False, usetex=False)
+        axes.set(xlabel=name, ylim=(n - 0.4, -0.6))
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.grid(axis="y", alpha=0.3)
+    else:
+        figure, (axes,) = panels(1, 1, 8, 3.8)
+        if n <= _MOST_BARS:
+            axes.errorbar(range(n), result.mean, 2 * result.error, fmt="none", ecolor=GREY, lw=0.5)
+        axes.plot(result.mean, ".", color=BLUE, markersize=3, rasterized=n > _MOST_BARS)
+        axes.set(xlabel="position of the variable", ylabel=name)
+    bars = ", with two standard errors" if result.error.any() and n <= _MOST_BARS else ""
+    axes.set_title(f"Marginals ({result.guarantee}{bars})")
+    return figure
+
+
+def scan(result: Scan) -> Figure:
+    """Each observable against beta, with bars of two standard errors."""
+    figure, all_axes = panels(2, 3, 10.5, 6)
+    order = np.argsort(result.betas)
+    for axes, (name, title) in zip(all_axes, _SCANNED.items(), strict=True):
+        values, errors = getattr(result, name)[order], getattr(result, f"{name}_error")[order]
+        axes.errorbar(result.betas[order], values, 2 * errors, fmt="o-", color=BLUE, ms=3, lw=1)
+        axes.set(xlabel="beta", title=title)
+    return figure
+
+
+def log_z(result: LogZ) -> Figure:
+    """The value and its interval; for an answer by tempering, the ladder behind it."""
+    title = f"log Z = {rounded(result.value, result.error)} ({result.guarantee})"
+    if "ladder" in result.diagnostics:
+        figure = ladder(result)
+        figure.suptitle(title)
+        return figure
+    figure, (axes,) = panels(1, 1, 6.5, 1.8)
+    ends = [[result.value - result.low], [result.high - result.value]]
+    axes.errorbar([result.value], [0], xerr=ends, fmt="o", color=BLUE, capsize=6)
+    axes.set(xlabel="log Z", yticks=[], title=title)
+    axes.ticklabel_format(axis="x", useOffset=False)
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
