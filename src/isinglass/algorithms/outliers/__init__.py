@@ -1,0 +1,29 @@
+"""Couplings that are a few large eigenvalues and little else. See docs/structure.md."""
+
+from isinglass.algorithms.outliers.factors import find_factors
+from isinglass.algorithms.outliers.splits import ExactSplit, Split
+from isinglass.core.errors import TooLarge
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+
+__all__ = ["Split", "split"]
+
+
+def split(model: Model, run: Run) -> Split | None:
+    """Write J = UU' + B with U of rank at most 3, and sum over the lattice of fields.
+
+    Returns None if there is no such U for which B is diagonal or easily corrected for, or if the
+    lattice would take too long. The answer depends on the model alone.
+    """
+    factors = find_factors(model.J, run)
+    if factors is None:
+        return None
+    try:
+        if factors.rest is None and not factors.W.size:
+            return ExactSplit(model, factors.U, run)
+        from isinglass.algorithms.outliers.rejection import NearSplit  # this loads Numba
+
+        near = NearSplit(model, factors, run)
+    except TooLarge:
+        return None
+    return near if near.is_practical else None

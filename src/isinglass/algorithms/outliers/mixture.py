@@ -1,0 +1,44 @@
+"""Draw from a lattice of fields: a point, and then independent spins."""
+
+import numpy as np
+
+from isinglass.algorithms.outliers.lattice import Lattice
+from isinglass.core.jit import tight_kernel
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.kernels.bits import LANES, unpack
+from isinglass.kernels.noise import STREAM_WORDS, draw_noise, open_stream, random_words
+from isinglass.kernels.vector import fma, load, splat
+
+_POINT_SECONDS, _SPIN_SECONDS = 1e-7, 1e-9
+
+
+class Mixture:
+    """The `Source` of a lattice's draws."""
+
+    def __init__(self, lattice: Lattice) -> None:
+        self.n = len(lattice.h)
+        self.seconds = _POINT_SECONDS + self.n * _SPIN_SECONDS
+        self._U, self._h, self._points = lattice.U, np.array(lattice.h), lattice.points
+        self._cumulative = np.cumsum(lattice.weights)
+
+    def blocks(self, blocks: range, key: int, run: Run) -> Spins:
+        words = random_words(key, blocks.start, len(blocks), STREAM_WORDS + LANES)
+        levels = (words[:, STREAM_WORDS:] >> 11) * 2.0**-53 * self._cumulative[-1]
+        points = self._points[np.searchsorted(self._cumulative, levels)]
+        state = np.empty((len(words), self.n), np.uint64)
+        _draw_spins(self._U, self._h, np.ascontiguousarray(points.swapaxes(1, 2)), words, state)
+        return unpack(state, LANES * len(words))
+
+
+@tight_kernel
+def _draw_spins(U: Floats, h: Floats, points: Floats, words: Array, state: Array) -> None:
+    """Set s_i = +1 with probability sigmoid(2 (h_i + U_i y)), for y = points[block, :, lane]."""
+    for block in range(len(state)):
+        stream = open_stream(words[block])
+        for i in range(len(h)):
+            field = splat(h[i])
+            for k in range(U.shape[1]):
+                field = fma(load(points[block], k * LANES), U[i, k], field)
+            noise, stream = draw_noise(stream, field)
+            state[block, i] = field > noise

@@ -1,0 +1,108 @@
+"""What a split offers to the planner, and the case in which it leaves only a diagonal."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+
+from isinglass.algorithms.batches import Batches
+from isinglass.algorithms.outliers.lattice import Lattice
+from isinglass.algorithms.sampler import Sampler
+from isinglass.core.model import Model
+from isinglass.core.pool import run_all
+from isinglass.core.results import LogZ
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Guarantee, Spins
+from isinglass.kernels.bits import LANES, blocks_for
+from isinglass.kernels.groups import chain_groups
+
+METHOD = "lattice of fields"
+
+
+class Split(ABC):
+    """A model whose lattice of fields has been summed. Its draws are always exact.
+
+    Attributes
+    ----------
+    guarantee
+        That of `log_z`.
+    seconds
+        The predicted time that `log_z` still needs at its usual tolerance, on one core.
+    """
+
+    guarantee: Guarantee
+    reason: str
+    seconds: float
+
+    @abstractmethod
+    def log_z(self, tol: float, confidence: float, key: int, run: Run) -> LogZ:
+        """log Z, the model's constant included, within ``tol``."""
+
+    @abstractmethod
+    def sampler(self, draws: int, key: int, run: Run) -> Sampler:
+        """A sampler of this many draws. It needs no pilot, so the key and the run go unused."""
+
+    def marginals(self, run: Run, pairs: Array | None = None) -> tuple[Floats, Floats | None]:
+        """E s_i, and E s_i s_j for each row (i, j) of ``pairs``. Only for an exact split."""
+        raise NotImplementedError
+
+
+class ExactSplit(Split):
+    """J = UU' off the diagonal."""
+
+    guarantee = "exact"
+    seconds = 0.0
+
+    def __init__(self, model: Model, U: Floats, run: Run) -> None:
+        self._lattice = Lattice(U, model.h, run)
+        self._log_z = self._lattice.log_z + model.constant - float((U**2).sum()) / 2
+        self.reason = f"off its diagonal, J has rank {U.shape[1]} and no negative eigenvalue"
+
+    def log_z(self, tol: float, confidence: float, key: int, run: Run) -> LogZ:
+        return LogZ(self._log_z, self._log_z, self._log_z, "exact", METHOD, self.reason)
+
+    def sampler(self, draws: int, key: int, run: Run) -> Sampler:
+        from isinglass.algorithms.outliers.mixture import Mixture
+
+        return DirectDraws(Mixture(self._lattice), draws, self.reason)
+
+    def marginals(self, run: Run, pairs: Array | None = None) -> tuple[Floats, Floats | None]:
+        pair_mean = None if pairs is None else self._lattice.pair_mean(np.asarray(pairs, int), run)
+        return self._lattice.mean(run), pair_mean
+
+
+class Source(Protocol):
+    """Makes exact draws of n spins, at a predicted ``seconds`` each."""
+
+    n: int
+    seconds: float
+
+    def blocks(self, blocks: range, key: int, run: Run) -> Spins:
+        """The 64 draws of each block, which depend on its number and the key alone."""
+
+
+class DirectDraws(Sampler):
+    """The draws of a `Source`."""
+
+    method = METHOD
+    guarantee = "exact"
+    delta = 0.0
+
+    def __init__(self, source: Source, draws: int, reason: str) -> None:
+        self._source, self.reason = source, reason
+        self.seconds = LANES * blocks_for(draws) * source.seconds
+
+    @property
+    def updates(self) -> float:
+        return self._source.n
+
+    def batches(self, draws: range, key: int, run: Run) -> Batches:
+        groups = chain_groups(draws, self._source.n, LANES * self._source.seconds, run)
+        return run_all(run, _draw_group, (self._source, key), groups)
+
+
+def _draw_group(job: tuple[Source, int], draws: range, run: Run) -> Spins:
+    source, key = job
+    spins = source.blocks(range(draws.start // LANES, blocks_for(draws.stop)), key, run)
+    run.advance(len(draws) * source.n)
+    return spins[: len(draws)]
