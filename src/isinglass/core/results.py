@@ -292,3 +292,37 @@ class Cut(Result):
     def columns(self) -> dict[str, Array]:
         """A row per vertex."""
         return {"label": label_column(self.labels), "side": self.side}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan(Result):
+    """Observables against inverse temperature, as `scan` defines them.
+
+    Each is an array in the order of ``betas``, and each ``_error`` is its standard error.
+    """
+
+    betas: Floats
+    energy: Floats
+    energy_error: Floats
+    specific_heat: Floats
+    specific_heat_error: Floats
+    magnetisation: Floats
+    magnetisation_error: Floats
+    susceptibility: Floats
+    susceptibility_error: Floats
+    binder: Floats
+    binder_error: Floats
+    log_z: Floats
+    log_z_error: Floats
+    guarantee: Guarantee
+    method: str
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        span = f"from {self.betas.min():g} to {self.betas.max():g}"
+        return f"{len(self.betas):,} betas {span} by {self.method}, {self.guarantee}"
+
+    def columns(self) -> dict[str, Array]:
+        """A row per beta."""
+        arrays = {name: x for name, x in self.to_dict().items() if isinstance(x, np.ndarray)}
+        return {"beta": arrays.pop("betas"), **arrays}
