@@ -1,0 +1,89 @@
+"""Observables at any betas, by reweighting the readings of the two nearest rungs."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit
+
+from isinglass.algorithms.sampler import patience
+from isinglass.algorithms.tempering.partition import Bridges
+from isinglass.algorithms.tempering.record import READINGS
+from isinglass.algorithms.tempering.rounds import Rounds
+from isinglass.core.errors import NotConverged
+from isinglass.core.limits import require_memory
+from isinglass.core.types import Floats
+from isinglass.diagnostics import jackknife
+
+MOMENTS = ("log_z", "energy", "energy_variance", "order", "order_variance", "binder")
+"""The columns of `Curves.at`. The energy is the log weight without its constant, and the order is
+the absolute mean of the variables."""
+
+
+class Curves:
+    """The readings of some rounds on one ladder."""
+
+    def __init__(self, rounds: Rounds, binary: bool) -> None:
+        self.rounds, self._binary = rounds, binary
+        self._bridges: Bridges | None = None
+        self._readings: list[Floats] = []
+
+    def measure(self, draws: int) -> None:
+        """Run until the diagnostics pass, and on until each rung has about ``draws`` draws."""
+        rounds = self.rounds
+        record = rounds.climb(renewal=not rounds.try_plain_chains())
+        assert rounds.verdict is not None
+        count = math.ceil(draws * rounds.verdict.time / (READINGS * len(record.stale)))
+        require_memory(4 * count * record.energy.nbytes, f"{draws:,} draws at each temperature")
+        if (seconds := (count - 1) * rounds.round_seconds) > patience(rounds.run):
+            raise NotConverged(
+                f"{draws:,} draws at each temperature would take about {seconds:,.0f} s on one "
+                "core. Ask for fewer, or set a time_limit that allows it"
+            )
+        self._bridges = Bridges(record.bridges)
+        self._readings = [np.stack([record.energy, record.magnetisation])]
+        for _ in range(count - 1):
+            record = rounds.play()
+            self._bridges.add(record.bridges)
+            self._readings.append(np.stack([record.energy, record.magnetisation]))
+
+    def at(self, betas: Floats) -> Floats:
+        """(2, betas, `MOMENTS`): values and standard errors, or NaN before any ladder has run."""
+        rounds, out = self.rounds, np.full((2, len(betas), len(MOMENTS)), np.nan)
+        if rounds.record is None or len(rounds.betas) == 1:
+            return out
+        last = np.stack([rounds.record.energy, rounds.record.magnetisation])
+        readings = np.concatenate(self._readings or [last], axis=-1)
+        bridges = self._bridges or Bridges(rounds.record.bridges)
+        gaps = np.searchsorted(rounds.betas[1:-1], betas)
+        for k, (beta, gap) in enumerate(zip(betas, gaps, strict=True)):
+            out[:, k] = self._reweighted(beta, gap, readings[:, :, gap : gap + 2], bridges)
+        return out
+
+    def _reweighted(self, beta: float, gap: int, readings: Floats, bridges: Bridges) -> Any:
+        """Weigh each reading by exp(beta E) over the sum of the two rungs' densities there."""
+        model, (hot, cold) = self.rounds.model, self.rounds.betas[gap : gap + 2]
+        energy, m = readings[0], readings[1] / max(model.n, 1)
+        order = (1 + m) / 2 if self._binary else abs(m)
+        rise = np.diff(bridges.heights(bridges.sums.mean(axis=0)[None])[0])[gap]
+        hot_share = log_expit(rise - (cold - hot) * energy)
+        logs = (beta - hot) * energy + hot_share
+        peak = logs.max()
+        weights = np.exp(logs - peak)
+        # Moments about a typical value keep their digits when the variance is tiny.
+        typical = np.unravel_index(logs.argmax(), logs.shape)
+        e, o = energy - energy[typical], order - order[typical]
+        terms = [weights * x for x in (1, e, e**2, o, o**2, m**2, m**4)] + [np.exp(hot_share)]
+        sums = np.stack([term.mean(axis=-1) for term in terms], axis=-1)
+
+        def moments(by_rung: Floats, bridge_means: Floats) -> Floats:
+            below, above = bridges.heights(bridge_means)[:, gap : gap + 2].T
+            # The weights took the rise as known, so this brings in its error.
+            totals = by_rung[:, 0] + np.exp(above - below - rise)[:, None] * by_rung[:, 1]
+            e1, e2, o1, o2, m2, m4 = totals[:, 1:-1].T / totals[:, 0]
+            log_z = model.n * math.log(2) + below + peak + np.log(totals[:, 0] / totals[:, -1])
+            binder = 1 - np.divide(m4, 3 * m2**2, out=np.full_like(m4, np.nan), where=m2**2 > 0)
+            means = energy[typical] + e1, order[typical] + o1
+            return np.column_stack([log_z, means[0], e2 - e1**2, means[1], o2 - o1**2, binder])
+
+        return jackknife(moments, sums, bridges.sums)

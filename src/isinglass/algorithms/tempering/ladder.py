@@ -1,0 +1,65 @@
+"""Where the rungs stand, and how many there are.
+
+The barrier up to beta is the sum of the swap rejection rates along a fine ladder. Rungs at equal
+steps of it give the most round trips (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+from isinglass.core.types import Floats
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.chains import open_chains
+from isinglass.kernels.system import System
+
+ANNEALING_SWEEPS = 128
+_PILOT_STAGES = 32
+_RUNGS_PER_BARRIER = 2.5
+"""Two is the best number at equilibrium, and a quick pilot run sees too low a barrier."""
+_LEAST_RISE = 1e-3
+
+
+class Barrier(NamedTuple):
+    """The rise of the barrier across each gap between some betas, which run from 0 to 1."""
+
+    betas: Floats
+    rises: Floats
+
+    @property
+    def height(self) -> float:
+        return float(self.rises.sum())
+
+    def rungs(self, count: int) -> Floats:
+        """Betas at equal steps of the barrier."""
+        heights = np.append(0, np.cumsum(self.rises + _LEAST_RISE))
+        return np.interp(np.linspace(0, heights[-1], count), heights, self.betas)
+
+    def rung_count(self, multiple: int) -> int:
+        """How many rungs to use."""
+        return multiple * math.ceil((_RUNGS_PER_BARRIER * self.height + 2) / multiple)
+
+    def trip_steps(self, count: int) -> float:
+        """The steps in one chain's round trip, if every sweep gave an independent state."""
+        rejection = min(self.height / (count - 1), 0.9)
+        return 2 * count * (1 + (count - 1) * rejection / (1 - rejection))
+
+
+def pilot(model: Model, key: int, run: Run) -> Barrier:
+    """Estimate the barrier by annealing one block.
+
+    It rises by sd(E) dbeta / sqrt(pi), and var(E) = dE/dbeta, so mean energies are enough.
+    """
+    strongest = float(np.max(model.J.row_sums + abs(model.h), initial=1))
+    betas = np.geomspace(0.1 / strongest, 1, _PILOT_STAGES)
+    each = ANNEALING_SWEEPS // _PILOT_STAGES
+    chains = open_chains(System.of(model), range(LANES), key, run)
+    energies = chains.trace(ANNEALING_SWEEPS, np.repeat(betas, each)[:, None]).sum(axis=1)
+    means = np.append(0, energies.reshape(_PILOT_STAGES, -1).mean(axis=1))
+    betas = np.append(0, betas)
+    # At the cold end a late gain is a chain that leaves a poor well, and is no heat capacity.
+    gains = np.minimum(np.diff(np.maximum.accumulate(means)) * np.diff(betas), model.n)
+    return Barrier(betas, np.sqrt(gains / math.pi))

@@ -1,0 +1,66 @@
+"""How many ladders to run, in which teams and with which moves. Only the model decides."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.algorithms.tempering.ladder import Barrier
+from isinglass.algorithms.tempering.record import READINGS
+from isinglass.algorithms.tempering.team import CALL_SECONDS, Plan
+from isinglass.core.limits import require_memory
+from isinglass.core.model import Model
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.clusters import Bonds
+from isinglass.kernels.system import System
+
+_CHEAP, _DEAR = 1e-5, 3e-4
+"""Predicted seconds of a sweep of one block. Cheap models get more ladders and dear ones fewer."""
+_TEAM_SECONDS = 4 * CALL_SECONDS
+_MOST_SWEEPS = 4
+_PLAIN_STEPS, _LADDER_STEPS = 2, 16
+"""Steps per cluster move, which costs about 16 sweeps. On a ladder each step also feeds log Z."""
+_LARGEST_CLUSTERED = 2**20
+
+
+def arrange(
+    system: System, bonds: Bonds | None, barrier: Barrier | None
+) -> tuple[Plan, list[range]]:
+    """The plan and each team's ladders: across the barrier, or without one for plain chains."""
+    sweep = max(system.n, 1) * system.step_seconds
+    if barrier is None:
+        betas, ladders = np.ones(1), 512 if sweep < _CHEAP and bonds is None else 128
+    else:
+        # With a multiple of 32 rungs two ladders fill their blocks, so more teams share the work.
+        betas = barrier.rungs(barrier.rung_count(8 if sweep < _DEAR else 32))
+        ladders = 32 if sweep < _CHEAP and bonds is None else 16 if sweep < _DEAR else 8
+    together = LANES // math.gcd(LANES, len(betas))
+    while together < ladders and together * len(betas) / LANES * sweep < _TEAM_SECONDS:
+        together *= 2
+    blocks = together * len(betas) // LANES
+    sweeps = min(math.ceil(CALL_SECONDS / (blocks * sweep)), _MOST_SWEEPS)
+    steps = 1 if bonds is None else _PLAIN_STEPS if barrier is None else _LADDER_STEPS
+    plan = Plan(system, bonds, betas, sweeps, steps, flips=barrier is not None)
+    return plan, [range(first, first + together) for first in range(0, ladders, together)]
+
+
+def require_room(plan: Plan, ladders: int) -> None:
+    """Refuse ladders whose states and readings cannot fit in memory."""
+    n, rungs = plan.system.n, len(plan.betas)
+    size = ladders * (rungs * (n / 2 + 48 * READINGS) + 12 * n)
+    require_memory(size, f"{ladders * rungs:,} chains of {n:,} spins")
+
+
+def helpful_bonds(model: Model) -> Bonds | None:
+    """The bonds of a sparse model without frustration. Elsewhere clusters swallow the model."""
+    from scipy.sparse.csgraph import connected_components
+
+    J = model.J
+    if J.is_dense or J.rank or not J.pair_count or model.n + J.pair_count > _LARGEST_CLUSTERED:
+        return None
+    # Vertices i and n + i are the two values of spin i. A frustrated cycle leads from one to the
+    # other.
+    alike, unlike = J.pairs > 0, J.pairs < 0
+    cover = sparse.block_array([[alike, unlike], [unlike, alike]], format="csr")
+    up, down = connected_components(cover, connection="strong")[1].reshape(2, -1)
+    return None if (up == down).any() else Bonds(model)

@@ -1,0 +1,69 @@
+"""The compiled steps between sweeps: swaps, and reading the chains."""
+
+import numpy as np
+
+from isinglass.core.jit import tight_kernel
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.vector import splat, store, where
+
+STALE, COOLING, WARMING = 0, 1, 2
+"""A chain has never been at beta = 0; or was there last; or has been at beta = 1 since."""
+
+
+@tight_kernel
+def swap(
+    energies: Floats,
+    betas: Floats,
+    parity: int,
+    exponentials: Floats,
+    holders: Array,
+    headings: Array,
+    chain_betas: Floats,
+    rejections: Floats,
+    bridges: Floats,
+    trips: Array,
+) -> None:
+    """Offer a swap across each even or each odd gap of each ladder.
+
+    With E the log weight, the chains at two rungs trade betas with probability
+    min(1, exp(gap (E_hot - E_cold))). ``holders[ladder, rung]`` is the chain at a rung.
+    ``bridges[ladder, :, k]`` gathers ln sum exp(gap E_hot/2) and ln sum exp(-gap E_cold/2).
+    """
+    for ladder in range(len(holders)):
+        rungs = holders[ladder]
+        if headings[rungs[-1]] == COOLING:
+            headings[rungs[-1]] = WARMING
+        trips[ladder] += headings[rungs[0]] == WARMING
+        headings[rungs[0]] = COOLING
+        for k in range(parity, len(betas) - 1, 2):
+            hot, cold, gap = rungs[k], rungs[k + 1], betas[k + 1] - betas[k]
+            up = gap * (energies[0, hot] + energies[1, hot])
+            down = -gap * (energies[0, cold] + energies[1, cold])
+            bridges[ladder, 0, k] = np.logaddexp(bridges[ladder, 0, k], up / 2)
+            bridges[ladder, 1, k] = np.logaddexp(bridges[ladder, 1, k], down / 2)
+            if up + down + exponentials[ladder, k // 2] >= 0:
+                rungs[k], rungs[k + 1] = cold, hot
+                chain_betas[cold], chain_betas[hot] = betas[k], betas[k + 1]
+            else:
+                rejections[ladder, k] += 1
+
+
+@tight_kernel
+def project(words: Array, directions: Floats, out: Floats) -> None:
+    """out[d, chain] = directions[d]'s."""
+    for block in range(len(words)):
+        for d in range(len(directions)):
+            total = splat(0.0)
+            for i in range(words.shape[1]):
+                total += where(words[block, i], splat(directions[d, i]), -directions[d, i])
+            store(out[d], block * LANES, total)
+
+
+@tight_kernel
+def extract(words: Array, chains: Array, out: Spins) -> None:
+    """Write the spins of the given chains into the rows of ``out``."""
+    for row in range(len(chains)):
+        spins, bit = words[chains[row] // LANES], np.uint64(1) << np.uint64(chains[row] % LANES)
+        for i in range(len(spins)):
+            out[row, i] = 1 if spins[i] & bit else -1

@@ -1,0 +1,148 @@
+"""log Z from ladders, by a bridge across each gap.
+
+With E the log weight, Z(cold)/Z(hot) = <exp(gap E/2)>_hot / <exp(-gap E/2)>_cold. Both means have
+a small variance wherever swaps are often accepted. The error comes from the spread of the ladders.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from isinglass.algorithms.sampler import patience
+from isinglass.algorithms.tempering.bounds import annealed_bounds, certain_bounds
+from isinglass.algorithms.tempering.record import READINGS
+from isinglass.algorithms.tempering.rounds import Rounds
+from isinglass.core.errors import NotConverged
+from isinglass.core.model import Model
+from isinglass.core.results import LogZ
+from isinglass.core.run import Run
+from isinglass.core.types import Floats, Guarantee
+from isinglass.diagnostics import jackknife
+from isinglass.kernels.system import unit_roundoff
+
+
+def log_z(model: Model, tol: float, confidence: float, key: int, run: Run) -> LogZ:
+    """Estimate log Z to within ``tol``, or raise `NotConverged` with the estimate so far."""
+    rounds = Rounds(model, key, run)
+    estimate = _Estimate(rounds, confidence)
+    with rounds.keeping(lambda: estimate.result("none")):
+        estimate.bounds = certain_bounds(model, [], run)
+        rounds.climb(renewal=not rounds.try_plain_chains())
+        estimate.refine(tol)
+        estimate.confirm()
+    return estimate.result("heuristic")
+
+
+class Bridges:
+    """The bridges of several rounds of one length on one ladder, as (ladders, 2, gaps) means."""
+
+    def __init__(self, first: Floats) -> None:
+        self._scale = first.max(axis=0)
+        self._sums, self.rounds = np.exp(first - self._scale), 1
+
+    def add(self, logs: Floats) -> None:
+        self._sums += np.exp(logs - self._scale)
+        self.rounds += 1
+
+    @property
+    def sums(self) -> Floats:
+        """A row per ladder. The floor matters only to a ladder that is far from the others."""
+        return np.maximum(self._sums, np.finfo(float).tiny)
+
+    def heights(self, means: Floats) -> Floats:
+        """log Z(rung) - log Z(0) at every rung, for each row of means of `sums`."""
+        logs = np.log(means) + self._scale
+        return np.pad(np.cumsum(logs[:, 0] - logs[:, 1], axis=1), ((0, 0), (1, 0)))
+
+
+class _Estimate:
+    """The estimate as it stands."""
+
+    def __init__(self, rounds: Rounds, confidence: float) -> None:
+        self._rounds, self._confidence = rounds, confidence
+        self._bridges: Bridges | None = None
+        self._first_error = 0.0
+        self._checks: dict[str, Any] = {}
+        self.bounds = np.array([-np.inf, np.inf])
+
+    def refine(self, tol: float) -> None:
+        """Add rounds to the one that passed, until the interval is narrow enough."""
+        rounds = self._rounds
+        assert rounds.record is not None
+        self._bridges = bridges = Bridges(rounds.record.bridges)
+        self._first_error = self._interval()[1] - self._rounding
+        if 2 * self._rounding > tol:
+            raise NotConverged(f"rounding alone may move log Z by {self._rounding:.2g}. Raise tol")
+        while (error := self._interval()[1]) > tol:
+            seconds = bridges.rounds * ((error / tol) ** 2 - 1) * rounds.round_seconds
+            if rounds.seconds + seconds > patience(rounds.run):
+                raise NotConverged(
+                    f"tempering has log Z to within {error:.2g}, and tol = {tol:g} would take about "
+                    f"{seconds:,.0f} s more on one core. Set a time_limit that allows it, or raise "
+                    "tol: twice the tol takes a quarter of the time"
+                )
+            bridges.add(rounds.play().bridges)
+
+    def confirm(self) -> None:
+        """Hold the estimate against the bounds that do not rest on the ladders' mixing."""
+        rounds = self._rounds
+        assert rounds.record is not None
+        starts = [rounds.record.totals[0] / READINGS, rounds.coldest()[0].astype(np.float64)]
+        self.bounds = certain_bounds(rounds.model, starts, rounds.run)
+        self._checks["annealing"] = annealed_bounds(rounds)
+        value, error = self._interval()
+        for name, (low, high) in (
+            ("forward and reverse annealing", self._checks["annealing"]),
+            ("mean field and the spectrum", self.bounds),
+        ):
+            if not low - 2 * error <= value <= high + 2 * error:
+                raise NotConverged(
+                    f"tempering gives log Z = {value:.6g}, but {name} put it in [{low:.6g}, "
+                    f"{high:.6g}], so the ladders have missed a well. Clamp some variables to "
+                    "part the wells, or ask about a higher temperature"
+                )
+
+    def result(self, guarantee: Guarantee) -> LogZ | None:
+        rounds = self._rounds
+        if rounds.record is None or len(rounds.betas) == 1:
+            return None
+        value, error = self._interval()
+        value = float(np.clip(value, *self.bounds))
+        low, high = np.clip([value - error, value + error], *self.bounds).tolist()
+        reason = (
+            f"no theorem applies, but {len(rounds.record.stale)} ladders from annealed and "
+            "scattered starts agree with each other and with annealing"
+        )
+        return LogZ(
+            value,
+            low,
+            high,
+            guarantee,
+            "tempering",
+            reason if guarantee == "heuristic" else "the run did not finish",
+            self._confidence,
+            self.bounds,
+            rounds.updates,
+            rounds.diagnostics() | self._checks,
+        )
+
+    @property
+    def _rounding(self) -> float:
+        """The error of an energy: a few roundings of each term."""
+        model, system = self._rounds.model, self._rounds.plan.system
+        size = float(model.J.row_sums.sum() + abs(model.h).sum())
+        return unit_roundoff(system.precision) * size
+
+    def _interval(self) -> tuple[float, float]:
+        """The value, and the half-width of Student's interval."""
+        model, record = self._rounds.model, self._rounds.record
+        assert record is not None
+        bridges = self._bridges or Bridges(record.bridges)
+        heights, errors = jackknife(bridges.heights, bridges.sums)
+        error = errors[-1] * stdtrit(len(bridges.sums) - 1, (1 + self._confidence) / 2)
+        # Stopping as soon as the spread happens to be small would break the confidence. The first
+        # round's spread was fixed before the number of rounds was (Stein's two stages).
+        error = max(error, self._first_error / math.sqrt(bridges.rounds)) + self._rounding
+        return model.n * math.log(2) + model.constant + float(heights[-1]), float(error)

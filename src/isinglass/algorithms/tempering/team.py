@@ -1,0 +1,124 @@
+"""A team: some independent ladders whose chains fill whole blocks and move together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isinglass.algorithms.tempering.loops import extract, swap
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Spins
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.chains import open_chains
+from isinglass.kernels.clusters import Bonds, Clusters
+from isinglass.kernels.groups import new_key
+from isinglass.kernels.system import System
+
+CALL_SECONDS = 4e-5
+"""The predicted time that Python adds to each step of a team."""
+_SWAP_SECONDS = 2e-6
+"""The predicted time of the swaps of one block."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How the ladders move.
+
+    A step is ``sweeps`` sweeps and then a pass of swaps. A move is a Swendsen-Wang move if there
+    are ``bonds``, and then ``steps`` steps.
+
+    Attributes
+    ----------
+    betas
+        The rungs, rising to 1. They multiply the couplings and the fields alike. One rung alone
+        makes each ladder a plain chain.
+    flips
+        Whether each chain may turn over as a whole before it is read.
+    """
+
+    system: System
+    bonds: Bonds | None
+    betas: Floats
+    sweeps: int
+    steps: int
+    flips: bool
+
+    @property
+    def sweeps_per_move(self) -> int:
+        """Updates per spin in one move."""
+        return self.sweeps * self.steps + (self.bonds is not None)
+
+    def seconds(self, blocks: int) -> float:
+        """The predicted time of one move of a team."""
+        sweep = self.system.n * self.system.step_seconds
+        step = CALL_SECONDS + blocks * (self.sweeps * sweep + _SWAP_SECONDS)
+        return self.steps * step + (blocks * self.bonds.seconds if self.bonds else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Team:
+    """A team at rest: its spins, and the ``holders`` and ``headings`` of `loops.swap`."""
+
+    words: Array
+    holders: Array
+    headings: Array
+
+    @classmethod
+    def of(cls, words: Array, rungs: int) -> "Team":
+        """Ladders of consecutive chains, of which none has been at beta = 0."""
+        chains = len(words) * LANES
+        return cls(words, np.arange(chains).reshape(-1, rungs), np.zeros(chains, np.int8))
+
+    def coldest(self) -> Spins:
+        """Each ladder's state at beta = 1."""
+        spins = np.empty((len(self.holders), self.words.shape[1]), np.int8)
+        extract(self.words, self.holders[:, -1].copy(), spins)
+        return spins
+
+
+class Walk:
+    """A team in motion, with the tallies of `loops.swap` since it set out."""
+
+    def __init__(self, plan: Plan, team: Team, seed: np.random.SeedSequence, run: Run) -> None:
+        self._plan, self._rng = plan, np.random.default_rng(seed)
+        self._holders, self._headings = team.holders.copy(), team.headings.copy()
+        self._betas = np.empty(team.holders.size)
+        self._betas[team.holders] = plan.betas
+        self.chains = open_chains(plan.system, range(team.holders.size), new_key(self._rng), run)
+        self.chains.words = team.words
+        self._clusters = None
+        if plan.bonds is not None:
+            self._clusters = Clusters(plan.bonds, len(team.words), new_key(self._rng), run)
+        ladders, gaps = len(team.holders), len(plan.betas) - 1
+        self.steps = 0
+        self.rejections = np.zeros((ladders, gaps))
+        self.bridges = np.full((ladders, 2, gaps), -np.inf)
+        self.trips = np.zeros(ladders, np.int64)
+
+    def advance(self, moves: int) -> Team:
+        """Make the moves, offer each chain a flip, and return a copy of the team."""
+        chains = self.chains
+        if self._clusters is None:
+            self._step(moves * self._plan.steps)
+        else:
+            for _ in range(moves):
+                words = chains.words
+                self._clusters.move(words, self._betas)
+                chains.words = words
+                self._step(self._plan.steps)
+        if self._plan.flips:
+            gain = -2 * self._betas * chains.energies()[1]
+            chains.flip(gain > self._rng.logistic(size=len(gain)))
+        return Team(chains.words, self._holders.copy(), self._headings.copy())
+
+    def _step(self, steps: int) -> None:
+        plan = self._plan
+        if len(plan.betas) == 1:
+            self.chains.sweep(steps * plan.sweeps)
+            return
+        state = self._holders, self._headings, self._betas
+        tallies = self.rejections, self.bridges, self.trips
+        for _ in range(steps):
+            energies = np.ascontiguousarray(self.chains.trace(plan.sweeps, self._betas)[-1])
+            noise = self._rng.standard_exponential((len(self._holders), len(plan.betas) // 2))
+            swap(energies, plan.betas, self.steps % 2, noise, *state, *tallies)
+            self.steps += 1

@@ -1,0 +1,117 @@
+"""Judge a round."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from isinglass import diagnostics
+from isinglass.algorithms.tempering.record import READINGS, Record
+from isinglass.algorithms.tempering.starts import is_scattered
+from isinglass.core.types import Array, Floats
+
+RHAT = 1.02
+EFFECTIVE_SIZE = 400
+SPIN_TIME = 4.0
+"""In readings, for the slowest spin."""
+DISAGREEMENT = 4.5
+"""In standard errors, between the scattered and the annealed ladders."""
+STALE = 0.01
+"""The share of readings that may come from chains which have never been at beta = 0."""
+_LADDERS_RANKED = 64
+"""Ranking is dear, so the statistics that need it look at this many ladders."""
+
+
+class Verdict:
+    """The diagnostics of a full round, each worked out when it is first needed.
+
+    With ``renewal``, the chains must also have forgotten their starts by way of beta = 0.
+    """
+
+    def __init__(self, record: Record, betas: Floats, renewal: bool) -> None:
+        self._record, self._betas, self._renewal = record, betas, renewal
+        self.stale = float(record.stale.mean()) if renewal else 0.0
+        self.round_trips = int(record.trips.sum())
+
+    @cached_property
+    def complaint(self) -> str | None:
+        """The first diagnostic that fails, in words. The cheap ones come first."""
+        if self.frozen:
+            return f"{self.frozen} of {len(self._record.stale)} runs are frozen in different states"
+        if self.stale > STALE:
+            return (
+                f"{self.stale:.0%} of the cold states come from chains that never reached the hot "
+                f"end of the ladder (at most {STALE:.0%} may), after {self.round_trips} round trips"
+            )
+        if self._renewal and self.round_trips < len(self._record.trips):
+            return f"{len(self._record.trips)} ladders made only {self.round_trips} round trips"
+        if self.spin_time > SPIN_TIME:
+            return "independent runs disagree on the mean of a spin"
+        if self.disagreement > DISAGREEMENT:
+            return (
+                f"runs from scattered cold starts are {self.disagreement:.1f} standard errors from "
+                "the annealed runs"
+            )
+        if self.rhat > RHAT:
+            return f"R-hat is {self.rhat:.3f}, and must be at most {RHAT}"
+        if self.effective_size < EFFECTIVE_SIZE:
+            return f"the effective size is {self.effective_size:.0f}, below {EFFECTIVE_SIZE}"
+        return None
+
+    @cached_property
+    def frozen(self) -> int:
+        return diagnostics.frozen(self._series)
+
+    @cached_property
+    def spin_time(self) -> float:
+        return diagnostics.slowest_spin(self._record.totals, READINGS)
+
+    @cached_property
+    def disagreement(self) -> float:
+        scattered = is_scattered(range(len(self._record.stale)))
+        return float(diagnostics.disagreement(self._series, scattered).max())
+
+    @cached_property
+    def rhat(self) -> float:
+        return float(diagnostics.split_rhat(self._series[:, :_LADDERS_RANKED]).max())
+
+    @cached_property
+    def effective_size(self) -> float:
+        ranked = self._series[:, :_LADDERS_RANKED]
+        share = float(diagnostics.effective_size(ranked).min()) / ranked[0].size
+        return share * self._series[0].size
+
+    @property
+    def time(self) -> float:
+        """The longest integrated autocorrelation time, in readings."""
+        return max(1.0, self._series[0].size / self.effective_size, self.spin_time)
+
+    @property
+    def shortfall(self) -> float:
+        """A hopeful guess at how many times longer a round must be to pass."""
+        renewal = math.log(STALE) / math.log(min(max(self.stale, STALE), 0.999))
+        return max(1.0, renewal, self.time / SPIN_TIME)
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether the runs would agree on every spin if some were turned over as a whole."""
+        totals = self._record.totals
+        first = totals[0].astype(np.float32)
+        signs = np.array([1 if row @ first >= 0 else -1 for row in totals], np.int16)
+        aligned = diagnostics.slowest_spin(signs[:, None] * totals, READINGS)
+        return aligned <= SPIN_TIME < self.spin_time
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "rhat", "effective_size", "spin_time", "frozen", "disagreement", "round_trips"
+        return {name: getattr(self, name) for name in (*names, "stale")}
+
+    @cached_property
+    def _series(self) -> Array:
+        """(observables, ladders, readings). Flips hide slow motion in all but absolute values."""
+        record = self._record
+        projections = record.projections.swapaxes(0, 1)
+        series = [record.energy[:, -1], *projections, *abs(projections)]
+        if len(self._betas) > 1:  # the integral that gives log Z speaks for the other rungs
+            series.append(np.trapezoid(record.energy, self._betas, axis=1))
+        return np.stack(series)

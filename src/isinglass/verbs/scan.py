@@ -1,0 +1,114 @@
+"""Observables against temperature."""
+
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from isinglass.algorithms.tempering.curves import MOMENTS, Curves
+from isinglass.algorithms.tempering.rounds import Rounds
+from isinglass.core.arguments import generator, whole
+from isinglass.core.errors import ModelError
+from isinglass.core.matrices import as_floats, require_finite
+from isinglass.core.model import Model, require_model
+from isinglass.core.results import Scan
+from isinglass.core.run import Run
+from isinglass.core.types import Floats, Guarantee, Seed
+from isinglass.kernels.groups import new_key
+
+
+def scan(
+    model: Model,
+    betas: Any,
+    *,
+    draws: int = 4000,
+    rng: Seed = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    device: str = "cpu",
+    executor: Executor | None = None,
+) -> Scan:
+    """Estimate the observables of ``model.scaled(beta)`` at each beta, with standard errors.
+
+    With E = -model.log_weight(s), and m the mean of the n variables in the model's own values,
+
+        energy = <E> / n                specific_heat = beta^2 var(E) / n
+        magnetisation = <|m|>           susceptibility = |beta| n var(|m|)
+        binder = 1 - <m^4> / (3 <m^2>^2), always with m the mean of the -1/+1 spins
+        log_z = ln sum exp(-beta E), of the whole model
+
+    The answer is heuristic: it comes from tempering, and `NotConverged` is raised unless the
+    diagnostics pass. One run serves all the betas of one sign, so close points share their errors,
+    and more points cost almost nothing.
+
+    Parameters
+    ----------
+    betas
+        Inverse temperatures of either sign, in any order. The result keeps that order.
+    draws
+        About how many independent draws stand behind each point. Errors fall as its square root.
+    """
+    model, betas, draws = require_model(model), _checked(betas), whole(draws, "draws", 1)
+    rng = generator(rng)
+    sides: list[tuple[Any, float, Curves]] = []
+
+    def result(guarantee: Guarantee) -> Scan:
+        moments = np.full((2, len(betas), len(MOMENTS)), np.nan)
+        for chosen, top, curves in sides:
+            moments[:, chosen] = curves.at(betas[chosen] / top) * _units(top)
+        first, *others = (
+            _diagnostics(top, curves.rounds.diagnostics()) for _, top, curves in sides
+        )
+        seen = first | {"negative": other for other in others}
+        columns = _observables(model, betas, moments)
+        return Scan(betas, **columns, guarantee=guarantee, method="tempering", diagnostics=seen)
+
+    negative = betas < 0 if (betas > 0).any() else np.ones(len(betas), bool)
+    with Run(time_limit, threads, progress, device, executor) as run:
+        for chosen in filter(np.any, (~negative, negative)):
+            top = max(betas[chosen].tolist(), key=abs)
+            # Beside zero, any beta will do that is too small to slow the chains.
+            top = top or 0.1 / float(np.max(model.J.row_sums + abs(model.h), initial=1))
+            scaled = Model(model.J, model.h).scaled(top)
+            curves = Curves(Rounds(scaled, new_key(rng), run), model.binary)
+            sides.append((chosen, top, curves))
+            with curves.rounds.keeping(lambda: result("none")):
+                curves.measure(draws)
+        return result("heuristic")
+
+
+def _checked(betas: Any) -> Floats:
+    values: Floats = np.atleast_1d(as_floats(betas, "betas"))
+    if values.ndim != 1 or not len(values):
+        raise ModelError(f"betas must list one or more numbers, but its shape is {values.shape}")
+    require_finite(values, "betas")
+    return values
+
+
+def _units(top: float) -> Floats:
+    """What turns the values and errors of `MOMENTS` back from the model scaled by ``top``."""
+    factors = np.array([1, 1 / top, 1 / top**2, 1, 1, 1])
+    return np.stack([factors, abs(factors)])[:, None]
+
+
+def _diagnostics(top: float, seen: dict[str, Any]) -> dict[str, Any]:
+    return seen | {"ladder": top * seen["ladder"]} if seen else seen
+
+
+def _observables(model: Model, betas: Floats, moments: Floats) -> dict[str, Floats]:
+    log_z, weight, weight_variance, order, order_variance, binder = moments.transpose(2, 0, 1)
+    n = max(model.n, 1)
+    pairs = {
+        "energy": (-(weight[0] + model.constant) / n, weight[1] / n),
+        "specific_heat": betas**2 * abs(weight_variance) / n,
+        "magnetisation": order,
+        "susceptibility": abs(betas) * n * abs(order_variance),
+        "binder": binder,
+        "log_z": (log_z[0] + betas * model.constant, log_z[1]),
+    }
+    return {
+        name + suffix: np.array(column)
+        for name, pair in pairs.items()
+        for suffix, column in zip(("", "_error"), pair, strict=True)
+    }
