@@ -1,0 +1,208 @@
+"""Frustrated models with known answers, and a score for anyone's answers to them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.core.arguments import finite, generator, positive, whole
+from isinglass.core.errors import ModelError
+from isinglass.core.limits import require_size
+from isinglass.core.model import Model
+from isinglass.core.results import LogZ, Result
+from isinglass.core.types import Seed
+from isinglass.hardness import spectrum
+from isinglass.hardness.clique import CliqueGadget
+from isinglass.hardness.clique_instance import CliqueInstance
+from isinglass.hardness.graphs import CubicGraph, halin
+
+_FALSE_ALARM = 1e-4
+"""About the chance that each of the two tests fails exact draws."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark(Result):
+    """A model with its answers. `isinglass.save` keeps both in one .npz file.
+
+    Attributes
+    ----------
+    log_z
+        The exact log Z.
+    mean_energy, energy_deviation
+        The mean and standard deviation of the energy, which is minus the log weight.
+    """
+
+    model: Model
+    width: float
+    log_z: float
+    mean_energy: float
+    energy_deviation: float
+
+    def summary(self) -> str:
+        return (
+            f"{self.model.n:,} spins of width {self.width:.6g}, log Z = {self.log_z:.12g}, "
+            f"mean energy {self.mean_energy:.9g}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score(Result):
+    """How draws and an estimate of log Z compare with the truth. What was not given is None.
+
+    Attributes
+    ----------
+    passed, failures
+        Whether every test passed, and a sentence for each that did not.
+    energy_error, energy_sigmas
+        The draws' mean energy less the true one, and that in standard errors.
+    imbalance
+        The largest |mean| of a spin. Every true mean is 0, so a sampler stuck in one mode shows.
+    log_z_error
+        The estimate less the true log Z.
+    """
+
+    passed: bool
+    failures: tuple[str, ...]
+    draws: int | None
+    energy_error: float | None
+    energy_sigmas: float | None
+    imbalance: float | None
+    log_z_error: float | None
+
+    def summary(self) -> str:
+        parts = ["passed" if self.passed else "failed"]
+        if self.draws:
+            parts.append(
+                f"mean energy off by {self.energy_error:+.3g} ({self.energy_sigmas:+.1f} standard "
+                f"errors), largest mean spin {self.imbalance:.2f}"
+            )
+        if self.log_z_error is not None:
+            parts.append(f"log Z off by {self.log_z_error:+.3g}")
+        return ", ".join(parts)
+
+
+def benchmark(
+    spins: int,
+    width: float,
+    *,
+    gauge: bool = False,
+    permute: bool = False,
+    rng: Seed = None,
+    **controls: Any,
+) -> Benchmark:
+    """A frustrated model of a chosen size and width, with its exact log Z and mean energy.
+
+    It is a clique instance on a random Halin graph. Single-spin dynamics is fast below width 1, and
+    past it, given enough spins, sticks in the gadgets' phases.
+
+    Parameters
+    ----------
+    spins
+        The size, at least 16. An even number of equal gadgets comes as close to it as they can,
+        from below.
+    gauge, permute
+        Flip the signs of random spins, or shuffle their order. The answers stay, and a method that
+        looks for the gadgets can still find them.
+    controls
+        ``time_limit``, ``threads`` and ``progress``.
+    """
+    spins, width, rng = whole(spins, "spins", 16), positive(width, "width"), generator(rng)
+    require_size(spins, spins)
+    n = _gadget_size(spins, width)
+    graph = CubicGraph.of(halin(spins // (2 * n) * 2, rng=rng))
+    # Past width 1, the matchings take their share of the excess and leave the cliques two phases.
+    t, w = max(3, n // 12 * 3), -min(max(0.4 * (width - 1), 0.1 * width), 0.25 * width)
+    beta = spectrum.beta_for(width, n, t, w, graph.lowest)
+    instance = CliqueInstance(graph, CliqueGadget(n, t, beta), w)
+    J = instance.model.J
+    order = rng.permutation(J.n) if permute else np.arange(J.n)
+    signs = rng.choice([-1.0, 1.0], J.n) if gauge else np.ones(J.n)
+    change = sparse.csr_array((signs, order, np.arange(J.n + 1)))
+    model = Model.from_factors(change @ J.U, J.w, rest=change @ J.pairs @ change.T)
+    log_z = instance.log_z(**controls).value
+    return Benchmark(model, width, log_z, *instance.energy(**controls))
+
+
+def score(
+    truth: Benchmark, *, draws: Any = None, log_z: float | LogZ | None = None, error: float = 0.05
+) -> Score:
+    """Test draws, an estimate of log Z, or both against a benchmark's exact answers.
+
+    Passing is evidence and no proof: the draws' energy and each spin's balance are tested, not
+    their whole law.
+
+    Parameters
+    ----------
+    draws
+        Rows of -1/+1 or of 0/1, taken as independent, or a `Draws`, whose effective size counts.
+    log_z, error
+        An estimate, which passes if it is within ``error`` of the truth. A `LogZ` passes if its own
+        interval holds the truth.
+    """
+    if not isinstance(truth, Benchmark):
+        raise ModelError(f"expected a Benchmark, not {type(truth).__name__}")
+    if draws is None and log_z is None:
+        raise ModelError("there is nothing to score: give draws, log_z or both")
+    failures: list[str] = []
+    count = gap = sigmas = imbalance = miss = None
+    if draws is not None:
+        count, gap, sigmas, imbalance = _test_draws(truth, draws, failures)
+    if log_z is not None:
+        miss = _test_log_z(truth, log_z, error, failures)
+    return Score(not failures, tuple(failures), count, gap, sigmas, imbalance, miss)
+
+
+def _gadget_size(spins: int, width: float) -> int:
+    """The barrier between a gadget's phases grows as n (width - 1)^2, and 100 of that holds a chain.
+
+    Of the sizes near this, take the one that leaves the fewest spins over.
+    """
+    wanted = min(100 / max(abs(width - 1), 0.15) ** 2, spins / 16)
+    wanted = min(max(wanted, 60), spins // 4)
+    sizes = range(max(4, round(0.75 * wanted)), min(round(1.25 * wanted), spins // 4) + 1)
+    return min(sizes, key=lambda n: (spins % (2 * n), abs(n - wanted)))
+
+
+def _test_draws(
+    truth: Benchmark, draws: Any, failures: list[str]
+) -> tuple[int, float, float, float]:
+    model = truth.model
+    try:
+        spins = np.atleast_2d(model.to_spins(draws, "draws"))
+    except ModelError as error:
+        try:
+            spins = np.atleast_2d(model.as_binary().to_spins(draws, "draws"))
+        except ModelError:
+            raise error from None
+    if not spins.size:
+        raise ModelError("there are no draws to score")
+    spins = spins.reshape(-1, model.n)
+    worth = min(getattr(draws, "effective_size", None) or len(spins), len(spins))
+    gap = float(-model.log_weight(spins).mean() - truth.mean_energy)
+    deviation = max(truth.energy_deviation, 1e-6 * abs(truth.mean_energy))
+    sigmas = gap * math.sqrt(worth) / deviation
+    # In the form of Bernstein's inequality: in a cold model, a few flips are all the variance.
+    level = math.log(2 / _FALSE_ALARM) / worth
+    if abs(gap) > deviation * math.sqrt(2 * level) + 2 * truth.width * level / 3:
+        failures.append(f"The mean energy is {abs(sigmas):.1f} standard errors from the truth.")
+    imbalance = float(abs(spins.mean(axis=0)).max())
+    # Hoeffding's inequality, for all the spins at once.
+    if imbalance > (most := math.sqrt(2 * math.log(2 * model.n / _FALSE_ALARM) / worth)):
+        failures.append(f"A spin's mean is {imbalance:.2f} from 0, and chance allows {most:.2f}.")
+    return len(spins), gap, sigmas, imbalance
+
+
+def _test_log_z(truth: Benchmark, log_z: float | LogZ, error: float, failures: list[str]) -> float:
+    if isinstance(log_z, LogZ):
+        value, low, high = log_z.value, log_z.low, log_z.high
+    elif finite(error, "error") < 0:
+        raise ModelError(f"error must be at least 0, not {error!r}")
+    else:
+        value = finite(log_z, "log_z")
+        low, high = value - error, value + error
+    rounding = 1e-11 * abs(truth.log_z)
+    if not low - rounding <= truth.log_z <= high + rounding:
+        failures.append(f"log Z is {truth.log_z:.12g}, outside {low:.12g} to {high:.12g}.")
+    return value - truth.log_z

@@ -1,0 +1,105 @@
+"""The instance of Theorem 1.1."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from isinglass.core.arguments import generator, whole
+from isinglass.core.limits import require_memory, require_size
+from isinglass.core.model import Model
+from isinglass.core.results import Draws, LogZ
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats, Guarantee, Seed
+from isinglass.hardness import spectrum
+from isinglass.hardness.bounds import Band, field_band, phase_band
+from isinglass.hardness.clique import CliqueGadget
+from isinglass.hardness.instance import Instance
+from isinglass.hardness.solver import Solver
+
+_REASON = "each clique is one Gaussian field, and elimination sums over the fields"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CliqueInstance(Instance[CliqueGadget]):
+    """An `Instance` of clique gadgets. Its width, log Z and interval need no spin to be built."""
+
+    @cached_property
+    def width(self) -> float:
+        return spectrum.width(self.gadget, self.w, self.graph.lowest)
+
+    @cached_property
+    def model(self) -> Model:
+        m, spins = self.graph.m, self.spins
+        require_size(spins, spins + m * self.t // 2)
+        gadget = np.repeat(np.arange(m, dtype=np.int32), self.n)
+        U = sparse.csr_array((np.ones(spins), gadget, np.arange(spins + 1, dtype=np.int32)))
+        return Model.from_factors(U, self.gadget.coupling, rest=self._matchings())
+
+    def spectrum(self) -> tuple[Floats, Array]:
+        """The eigenvalues of J in rising order, and how often each occurs."""
+        adjacency = np.linalg.eigvalsh(self.graph.model.J.toarray()).astype(np.float64)
+        return spectrum.spectrum(self.gadget, self.w, adjacency)
+
+    def log_z(self, **controls: Any) -> LogZ:
+        """The exact log Z, in time linear in the vertices and exponential in the treewidth.
+
+        A float loses digits of ln(Z/Zhat) beside log Z, so ``diagnostics["log_ratio"]`` keeps them.
+        """
+        ratio, error, _ = self._log_ratio(None, controls)
+        value = self.graph.m * self.gadget.log_z + ratio
+        diagnostics = {"log_ratio": ratio, "error_bound": error}
+        return LogZ(value, value, value, "exact", "fields", _REASON, diagnostics=diagnostics)
+
+    def sample(self, draws: int, rng: Seed = None, **controls: Any) -> Draws:
+        """Independent exact draws."""
+        draws = whole(draws, "draws")
+        require_size(self.spins)
+        require_memory(draws * self.spins, f"{draws:,} draws of {self.spins:,} spins")
+        with Run(**controls) as run:
+            states = self._solver.draw(draws, generator(rng), run)
+        labels = range(self.spins)
+        return Draws(states, labels, False, "exact", "fields", _REASON, 0.0, effective_size=draws)
+
+    def energy(self, **controls: Any) -> tuple[float, float]:
+        """The mean and standard deviation of the energy -s'Js/2.
+
+        They are derivatives of the exact log Z as J is scaled, taken over five points: the mean has
+        about nine correct digits and the deviation five.
+        """
+        # Near beta = 1, log Z bends on the scale 1/sqrt(n). Smaller steps drown in rounding.
+        step = min(0.25, max(2e-3 / self.n**0.5, 2e-5) / min(self.width, 1))
+        values = [
+            replace(self, gadget=replace(self.gadget, beta=scale * self.beta), w=scale * self.w)
+            .log_z(**controls)
+            .value
+            for scale in 1 + step * np.arange(-2, 3)
+        ]
+        slope, bend = np.array([[1, -8, 0, 8, -1], [-1, 16, -30, 16, -1]]) @ values / 12
+        return float(-slope / step), float(np.sqrt(max(bend, 0)) / step)
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        m, gadget = self.graph.m, self.gadget
+        if gadget.beta <= 1 or gadget.r % 2 == 0:
+            return [field_band(m, gadget, self.w)]
+        phases = phase_band(m, self.t, gadget.field, self.w, gadget.log_rho)
+        return [field_band(m, gadget, self.w), phases]
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self.graph, self.gadget, self.w)
+
+    def _log_z_apart(self, controls: dict[str, Any]) -> LogZ:
+        value = self.graph.m * self.gadget.log_z
+        return LogZ(value, value - self._solver.error, value + self._solver.error, "exact", "")
+
+    def _log_ratio(
+        self, log_z: float | LogZ | None, controls: dict[str, Any]
+    ) -> tuple[float, float, Guarantee]:
+        if log_z is not None:
+            return super()._log_ratio(log_z, controls)
+        with Run(**controls) as run:
+            return self._solver.log_ratio(run), self._solver.error, "exact"

@@ -1,0 +1,104 @@
+"""The Gaussian field that stands for a clique, and the grid on which it is summed.
+
+exp(v S^2/2) = E exp(xS) with x ~ N(0, v). Given x, the spins of a clique with couplings v are
+independent, with mean y = tanh x.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from isinglass.core.types import Floats
+
+SPACING = 0.8
+"""Of the grid, in standard deviations. The weight of each state is a Gaussian integral, so by
+Poisson summation the grid gets it right to 2 exp(-2 pi^2/0.64) = 8e-14."""
+
+_NEGLIGIBLE = 38.0
+_CELLS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A law on finitely many values ``x`` of the field."""
+
+    x: Floats
+    log_p: Floats
+
+    def mirrored(self) -> "Rule":
+        """The law of the field with a fair sign."""
+        log_p = np.append(self.log_p[::-1], self.log_p) - math.log(2)
+        return Rule(np.append(-self.x[::-1], self.x), log_p)
+
+
+def log_sum_exp(values: Floats) -> Floats:
+    """ln sum exp over the last axis. SciPy's is ten times slower on the short arrays here."""
+    top = values.max(axis=-1, keepdims=True)
+    return np.asarray(top[..., 0] + np.log(np.exp(values - top).sum(axis=-1)))
+
+
+def log_cosh(x: Floats | float) -> Floats:
+    return np.asarray(np.logaddexp(x, -x) - math.log(2))
+
+
+def log_cosh_ratio(x: Floats, centre: float) -> Floats:
+    """ln(cosh x / cosh centre), with all its digits when |x| is close to the centre >= 0."""
+    step = abs(x) - centre
+    near = step + np.log1p(np.expm1(-2 * np.maximum(step, -1)) * expit(-2 * centre))
+    return np.where(step > -1, near, log_cosh(x) - log_cosh(centre))
+
+
+def log_density(x: Floats, centre: float, n: int, variance: float) -> Floats:
+    """ln of exp(-x^2/(2 variance)) cosh^n x, less its value at the centre."""
+    return n * log_cosh_ratio(x, centre) - (x - centre) * (x + centre) / (2 * variance)
+
+
+def log_pair(x: Floats, other: Floats | float, w: float) -> Floats:
+    """ln(cosh w + y y' sinh w): the mean of exp(w s s') for spins in the fields x and x'."""
+    if abs(w) < 1:
+        mean = 2 * math.sinh(w / 2) ** 2 + math.sinh(w) * np.tanh(x) * np.tanh(other)
+        return np.asarray(np.log1p(mean))
+    # Here 1 + y y' tanh w can round to zero.
+    both = np.logaddexp(w + log_cosh(x + other), log_cosh(x - other) - w)
+    return np.asarray(both - log_cosh(x) - log_cosh(other) - math.log(2))
+
+
+def grid(
+    n: int, variance: float, tilts: Iterable[Callable[[Floats], Floats]], *, signed: bool = False
+) -> Floats:
+    """The grid points that carry exp(-x^2/(2 variance) + tilt(x)) cosh^n x under any tilt.
+
+    Each tilted law must be a mixture of Gaussians of this variance, centred within n variances of
+    zero. Unless ``signed``, only the positive points are returned.
+    """
+    spacing = SPACING * math.sqrt(variance)
+    reach = n * variance + math.sqrt(2 * _NEGLIGIBLE * variance)
+    ends = [
+        end for tilt in tilts for end in _window(n, variance, tilt, -reach * signed, reach, spacing)
+    ]
+    first, last = math.floor(min(ends) / spacing), math.ceil(max(ends) / spacing)
+    return (np.arange(first, last) + 0.5) * spacing
+
+
+def _window(
+    n: int,
+    variance: float,
+    tilt: Callable[[Floats], Floats],
+    low: float,
+    high: float,
+    spacing: float,
+) -> tuple[float, float]:
+    """Zoom in on the mass, so that the cost does not grow with n."""
+    while True:
+        x, cell = np.linspace(low, high, _CELLS + 1, retstep=True)
+        values = n * log_cosh(x) - x**2 / (2 * variance) + tilt(x)
+        # No mixture of these Gaussians rises higher than this between two of the points.
+        hidden = cell**2 / (8 * variance) + 1e-15 * n * (1 + abs(high))
+        kept = x[values > values.max() - _NEGLIGIBLE - hidden]
+        before = high - low
+        low, high = max(low, float(kept[0] - cell)), min(high, float(kept[-1] + cell))
+        if cell < spacing or high - low > before / 2:
+            return low, high

@@ -1,0 +1,77 @@
+"""The instances of Theorem 1.3 and Remark 3.6."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from scipy import sparse
+
+import isinglass as ig
+from isinglass.certificate.spectrum import bounds, refinements
+from isinglass.core.model import Model
+from isinglass.core.results import Draws, LogZ
+from isinglass.core.run import Run
+from isinglass.core.types import Seed
+from isinglass.hardness.bounds import Band, edge_terms, phase_band
+from isinglass.hardness.instance import Instance
+from isinglass.hardness.sparse_gadget import SparseGadget
+
+GADGET_SHARE = 0.1
+"""Of the gain D from one cut edge: the room that an interval leaves for the gadgets' own error."""
+
+_ESTIMATE_SHARE = 0.05
+"""Of D: the tolerance of each estimate of log Z."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SparseInstance(Instance[SparseGadget]):
+    """An `Instance` of random regular gadgets, with a bounded number of couplings per spin.
+
+    No formula solves it, so log Z and draws come from `isinglass.log_z` and `isinglass.sample`.
+    Lemma 3.4 gives no bound for a finite gadget, so its interval is heuristic.
+
+    Attributes
+    ----------
+    gamma
+        The width is measured until it is clear which side of this it lies on.
+    """
+
+    gamma: float
+
+    @cached_property
+    def model(self) -> Model:
+        gadgets = sparse.kron(sparse.eye_array(self.graph.m), self.gadget.model.J.off_diagonal())
+        return Model(gadgets + self._matchings())
+
+    @cached_property
+    def width(self) -> float:
+        with Run() as run:
+            spectrum, finer = bounds(self.model.J, run), refinements(self.model.J, run)
+            while spectrum.estimate < self.gamma <= spectrum.width and (step := next(finer, None)):
+                spectrum &= step[0]
+        return spectrum.width
+
+    def log_z(self, **controls: Any) -> LogZ:
+        """`isinglass.log_z` of the model, by default to the tolerance that pins the cut."""
+        controls.setdefault("tol", _ESTIMATE_SHARE * self._gain)
+        return ig.log_z(self.model, **controls)
+
+    def sample(self, draws: int, rng: Seed = None, **controls: Any) -> Draws:
+        return ig.sample(self.model, draws, rng=rng, **controls)
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        m, tree = self.graph.m, self.gadget.tree
+        error = max(tree.finite_size(self.t, self.w) / self.n, GADGET_SHARE * self._gain / m)
+        return [phase_band(m, self.t, self.gadget.field, self.w, (-error, error))]
+
+    @property
+    def _gain(self) -> float:
+        return edge_terms(self.t, self.gadget.field, self.w)[1]
+
+    def _log_z_apart(self, controls: dict[str, Any]) -> LogZ:
+        m = self.graph.m
+        options: dict[str, Any] = {"tol": _ESTIMATE_SHARE * self._gain / m, "rng": 0} | controls
+        one = ig.log_z(self.gadget.model, **options)
+        # Lemma 3.4 bounds nothing at a finite size, even where this log Z is exact.
+        return LogZ(m * one.value, m * one.low, m * one.high, "heuristic", one.method)
