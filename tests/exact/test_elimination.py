@@ -3,6 +3,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
+from oracles import P_VALUE
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -11,7 +12,6 @@ from isinglass.core.run import Run
 from isinglass.exact import schedule
 from isinglass.exact.elimination import eliminate
 from isinglass.exact.network import Network
-from oracles import P_VALUE
 
 RUN = Run(threads=1)
 
@@ -117,3 +117,9 @@ def test_refusals():
         Network.of([2, 3], [np.zeros(2), np.zeros(3)], [(0, 1)], [np.zeros((2, 2))])
     with pytest.raises(ModelError, match="no state"):
         eliminate(Network.of([2], [np.full(2, -np.inf)], [], []), RUN).log_z(RUN)
+
+
+def test_no_variables():
+    engine = eliminate(Network.of([], [], [], []), RUN)
+    assert engine.log_z(RUN) == 0
+    assert engine.draws(2, np.random.default_rng(0), RUN).shape == (2, 0)

@@ -3,6 +3,7 @@ import math
 import networkx as nx
 import numpy as np
 import pytest
+from oracles import brute_log_z
 from scipy.spatial import Delaunay
 
 from isinglass import exact
@@ -13,7 +14,6 @@ from isinglass.exact import plan
 from isinglass.exact.embedding import embed
 from isinglass.exact.offers import LostDigits
 from isinglass.exact.planar import Planar
-from oracles import brute_log_z
 
 RUN = Run(threads=1)
 

@@ -6,15 +6,6 @@ import sys
 import networkx as nx
 import numpy as np
 import pytest
-from scipy import sparse
-from scipy.linalg import block_diag
-from scipy.special import gammaln, logsumexp
-
-from isinglass import exact
-from isinglass.core.errors import OutOfTime, TooLarge
-from isinglass.core.model import Model
-from isinglass.core.run import Run
-from isinglass.exact import enumeration, plan, solvers, spins
 from oracles import (
     P_VALUE,
     SIGMAS,
@@ -26,6 +17,15 @@ from oracles import (
     log_weights,
     random_glass,
 )
+from scipy import sparse
+from scipy.linalg import block_diag
+from scipy.special import gammaln, logsumexp
+
+from isinglass import exact
+from isinglass.core.errors import OutOfTime, TooLarge
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+from isinglass.exact import enumeration, plan, schedule, solvers, spins
 
 RUN = Run(threads=1)
 
@@ -43,13 +43,17 @@ def forbid_enumeration(monkeypatch):
     monkeypatch.setattr(solvers, "_ALWAYS_ENUMERATED", 0)
 
 
-@pytest.fixture(params=["enumeration", "enumeration in blocks", "elimination"])
+@pytest.fixture(
+    params=["enumeration", "enumeration in blocks", "elimination", "elimination renumbered"]
+)
 def method(request, monkeypatch):
-    if request.param == "elimination":
+    if request.param.startswith("elimination"):
         forbid_enumeration(monkeypatch)
-    elif request.param == "enumeration in blocks":
+    if request.param == "elimination renumbered":
+        monkeypatch.setattr(spins, "_SCATTERED", 0)
+    if request.param == "enumeration in blocks":
         monkeypatch.setattr(enumeration, "_INNER", 6)
-        monkeypatch.setattr(enumeration, "_BLOCKS_KEPT", 2)
+        monkeypatch.setattr(enumeration, "_KEPT_BYTES", 1100)
     return request.param.split()[0]
 
 
@@ -186,9 +190,38 @@ def test_many_small_components_are_one_part():
     assert solver.log_z(RUN) == pytest.approx(30_000 * brute_log_z(J, h), rel=1e-12)
 
 
+def test_a_narrow_and_a_dense_component():
+    J, h = random_glass(60, np.random.default_rng(0))
+    with pytest.raises(TooLarge, match="60 connected spins"):
+        log_z(Model(block_diag(J, BOND.J.toarray()), np.append(h, [0, 0])))
+    clique = np.full((60, 60), 0.01)
+    both = log_z(Model(block_diag(clique, chain(50).J.toarray())))
+    assert both == pytest.approx(log_z(Model(clique)) + log_z(chain(50)), rel=1e-13)
+
+
+def test_boltzmann_machine_with_few_hidden_units(monkeypatch):
+    monkeypatch.setattr(schedule, "_PILE_ENTRIES", 2**10)
+    rng = np.random.default_rng(0)
+    W, h = 0.1 * rng.normal(size=(300, 8)), 0.1 * rng.normal(size=308)
+    solver = exact.require_solver(
+        Model(sparse.block_array([[None, W], [W.T, None]]), h), "marginals", RUN
+    )
+    assert solver._parts[0][1]._engine._schedule.stack < 2**11
+    hidden = all_states(8)
+    pull = hidden @ W.T + h[:300]
+    logs = hidden @ h[300:] + np.log(2 * np.cosh(pull)).sum(axis=1)
+    assert solver.log_z(RUN) == pytest.approx(logsumexp(logs), rel=1e-13)
+    mean = np.exp(logs - logsumexp(logs)) @ np.hstack([np.tanh(pull), hidden])
+    np.testing.assert_allclose(solver.marginals(RUN)[0], mean, atol=1e-12)
+    assert abs(solver.draws(4000, rng, RUN).mean(axis=0) - mean).max() < SIGMAS / math.sqrt(4000)
+
+
 def test_enumeration_agrees_with_elimination_past_one_block():
     model = Model(*random_glass(31, np.random.default_rng(0), density=0.25))
-    solver, summed = exact.require_solver(model, "log_z", RUN), enumeration.Enumeration(model, 0)
+    solver, summed = (
+        exact.require_solver(model, "log_z", RUN),
+        enumeration.Enumeration(model.J.toarray(), model.h),
+    )
     assert solver.name == "elimination"
     assert summed.log_z(RUN) == pytest.approx(solver.log_z(RUN), rel=1e-13)
     np.testing.assert_array_equal(summed.maximum(RUN), solver.maximum(RUN))

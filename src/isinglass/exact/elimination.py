@@ -15,7 +15,7 @@ from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, Task
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts
 from isinglass.exact.order import Search
-from isinglass.exact.schedule import Schedule
+from isinglass.exact.schedule import lay_out
 from isinglass.exact.steps import LINEAR, LOGS, MAXIMUM
 
 _CHOICES_AT_ONCE = 2**20
@@ -65,9 +65,8 @@ class Elimination:
 
     def __init__(self, network: Network, graph: Sparse, rank: Array) -> None:
         self.network = network
-        order = np.argsort(rank, kind="stable").astype(np.int32)
-        self._schedule = Schedule(network, graph, order)
-        self._fixed = len(network.unary) + len(network.tables)
+        self._relayed, self._schedule = lay_out(network, graph, rank)
+        self._fixed = len(self._relayed.unary) + len(network.tables)
         self._for_draws: _Pass | None = None
         self.width, self.seconds = self._schedule.width, float(self._schedule.elapsed[-1])
 
@@ -90,9 +89,9 @@ class Elimination:
 
         Both come as tables laid end to end. ``unary`` stands in for the network's unary tables.
         """
-        network, plan, n = self.network, self._schedule, len(self.network.sizes)
+        network, plan, n = self._relayed, self._schedule, len(self._relayed.sizes)
         edges = np.zeros(0, np.int64) if edges is None else edges
-        done = self._sum("marginals", network.unary if unary is None else unary, run)
+        done = self._sum("marginals", self.network.unary if unary is None else unary, run)
         at = starts(np.concatenate([network.sizes, network.edge_entries[edges]]))
         laws, law_at = np.zeros(at[-1] + plan.stack), np.full(len(done.at), -1)
         law_at[:n], law_at[n : 2 * n], law_at[2 * n + edges] = at[-1] + plan.place, at[:n], at[n:-1]
@@ -105,7 +104,7 @@ class Elimination:
                 run.advance(2 * seconds)
         laws = laws[: at[-1]]  # each is scaled to 1, or rounding would build up along a chain
         laws = laws / np.repeat(np.add.reduceat(laws, at[:-1]), np.diff(at))
-        return laws[: at[n]], laws[at[n] :]
+        return laws[: len(self.network.unary)], laws[at[n] :]
 
     def draws(self, count: int, rng: np.random.Generator, run: Run) -> Array:
         """Independent exact draws, one int32 row each. Later calls reuse the tables."""
@@ -133,7 +132,7 @@ class Elimination:
 
     def _forward(self, task: Task, mode: int, unary: Floats, run: Run) -> _Pass | None:
         """Run every step, or return None if weights may have underflowed."""
-        network, plan, n = self.network, self._schedule, len(self.network.sizes)
+        network, plan, n = self._relayed, self._schedule, len(self._relayed.sizes)
         if (size := self.bytes(task)) > MAX_BYTES:
             raise TooLarge(
                 f"elimination would need {format_bytes(size)} of memory, "
@@ -141,8 +140,9 @@ class Elimination:
             )
         require_memory(size, "elimination")
         data = np.empty(self._fixed + self._room(task != "log_z"))
-        tables = np.concatenate([unary, network.tables], out=data[: self._fixed])
-        table_at = np.append(starts(network.sizes)[:-1], len(unary) + network.table_at)
+        relays = network.unary[len(unary) :]
+        tables = np.concatenate([unary, relays, network.tables], out=data[: self._fixed])
+        table_at = np.append(starts(network.sizes)[:-1], len(network.unary) + network.table_at)
         tops = np.maximum.reduceat(tables, table_at[:-1])
         _require_weight(tops.sum())
         tables -= np.repeat(tops, np.diff(table_at))
@@ -203,7 +203,7 @@ class Elimination:
                 uniforms = rng.random((last - first, count))
                 steps.choose(plan.steps, (first, last), data, at, done.mode, work, uniforms, states)
                 run.check()
-        return states[plan.step].T
+        return states[plan.step[: len(self.network.sizes)]].T
 
 
 def _require_weight(log_weight: float) -> None:

@@ -18,7 +18,6 @@ from functools import cache
 
 import numpy as np
 
-from isinglass.core.model import Model
 from isinglass.core.pool import run_all
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
@@ -29,7 +28,7 @@ MAX_SPINS = 44
 _INNER = 30
 _CELL_BITS = 20
 _ENTRIES_AT_ONCE = 2**18
-_BLOCKS_KEPT = 32
+_KEPT_BYTES = 1e9
 
 _SPREAD = 300.0
 """The most by which Y may fall below 0. With the floor on X, no product is even subnormal."""
@@ -52,7 +51,11 @@ def seconds(spins: Array, task: Task, draws: int) -> Floats:
 
 def offer(job: Job) -> Offer:
     def build(chosen: Array) -> list[tuple[Array, Part]]:
-        return [(sites, Enumeration(job.part(sites), job.draws)) for sites in job.each(chosen)]
+        share = 1 / int(chosen.sum())
+        return [
+            (sites, Enumeration(J.toarray(), job.model.h[sites], job.draws, share))
+            for sites, J in job.each(chosen)
+        ]
 
     return Offer(seconds(job.spins, job.task, job.draws), build)
 
@@ -210,13 +213,16 @@ def _table(split: _Split, number: int, run: Run) -> tuple[_Block, Floats]:
 
 
 class Enumeration:
-    """Every answer for a model of a few dozen spins, without Numba."""
+    """Every answer for a model of a few dozen spins, without Numba.
+
+    The diagonal of ``J`` is zero. ``draws`` says how many to plan for, and ``share`` how much of
+    the memory for their tables this model may take.
+    """
 
     name = "enumeration"
 
-    def __init__(self, model: Model, draws: int) -> None:
-        n, J = model.n, model.J.toarray()
-        np.fill_diagonal(J, 0.0)
+    def __init__(self, J: Floats, h: Floats, draws: int = 0, share: float = 1.0) -> None:
+        n = len(h)
         inner = min(n, _INNER)
         middle = int(_middle(np.array(inner), draws))
         side = (inner - middle) // 2
@@ -224,13 +230,14 @@ class Enumeration:
         order = np.argsort(abs(J).sum(axis=1), kind="stable")
         order[:inner] = order[:inner][::-1].copy()
         groups = slice(0, side), slice(side, side + middle), slice(side + middle, inner)
-        self._split = _Split(J[np.ix_(order, order)], model.h[order], (*groups, slice(inner, n)))
+        self._split = _Split(J[np.ix_(order, order)], h[order], (*groups, slice(inner, n)))
         self._position = np.argsort(order)
         self._sums: Floats | None = None
         self._tables: dict[int, tuple[_Block, Floats]] = {}
         self.reason = f"{n} spins are few enough to sum over every state"
-        kept = min(len(self._split.blocks), _BLOCKS_KEPT) if draws else 0
-        self.bytes = 8.0 * 2 ** (inner - middle) * (10 + 4 * kept)
+        table = 8.0 * 2 ** (inner - middle)
+        self._kept = min(len(self._split.blocks), int(share * _KEPT_BYTES / (4 * table)))
+        self.bytes = table * (10 + 4 * self._kept * bool(draws))
 
     def log_z(self, run: Run) -> float:
         return float(np.logaddexp.reduce(self._block_sums(run)))
@@ -254,7 +261,7 @@ class Enumeration:
         fresh = run_all(run, _table, self._split, [k for k in needed if k not in tables])
         for number in needed:
             block, totals = tables.get(number) or next(fresh)
-            if len(self._tables) < _BLOCKS_KEPT:
+            if len(self._tables) < self._kept:
                 self._tables[number] = block, totals
             rows = np.flatnonzero(numbers == number)
             for a, c, terms in block.terms(_pick(totals, rng.random(len(rows))), run):

@@ -1,4 +1,4 @@
-"""Small minors of a large graph: if one is too wide or is not planar, then so is the graph."""
+"""Small minors of a large graph: if one is too wide, then so is the graph."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from scipy import sparse
 from isinglass.core.types import Array, Sparse
 
 _VERTICES = 3000
+LARGE = 4 * _VERTICES
+"""The vertices from which a look at the minors saves time."""
 
 
 def adjacency(n: int, edges: Array) -> Sparse:
@@ -19,15 +21,13 @@ def adjacency(n: int, edges: Array) -> Sparse:
 
 
 def small_minors(graph: Sparse) -> Iterator[Sparse]:
-    """Yield a ball in a connected graph, then the graph with whole regions contracted.
+    """Yield a ball in a large connected graph, then the graph with whole regions contracted.
 
-    The first shows up a lattice and the second an expander. A small graph yields nothing.
+    The first shows up a lattice and the second an expander.
     """
     from scipy.sparse import csgraph
 
     n = graph.shape[0]
-    if n < 4 * _VERTICES:
-        return
     ball = csgraph.breadth_first_order(graph, n // 2, return_predecessors=False)[:_VERTICES]
     yield graph[ball][:, ball]
     seeds = np.random.default_rng(0).choice(n, _VERTICES, replace=False)

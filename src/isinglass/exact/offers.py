@@ -1,7 +1,8 @@
 """What each exact method tells the plan, and what it must then be able to do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from isinglass.core.errors import TooLarge
 from isinglass.core.model import Model
 from isinglass.core.run import Run
-from isinglass.core.types import Array, Floats, Spins
+from isinglass.core.types import Array, Floats, Sparse, Spins
 from isinglass.exact.costs import Task
 
 
@@ -54,14 +55,13 @@ class Job:
         """The spins of the components that a mask chooses."""
         return np.flatnonzero(chosen[self.component])
 
-    def each(self, chosen: Array) -> list[Array]:
-        """The spins of each chosen component in turn."""
+    def each(self, chosen: Array) -> Iterator[tuple[Array, Sparse]]:
+        """The spins and couplings of each chosen component in turn."""
         sites = self.sites(chosen)
         sites = sites[np.argsort(self.component[sites], kind="stable")]
-        return np.split(sites, np.cumsum(self.spins[chosen]))[:-1]
-
-    def part(self, sites: Array) -> Model:
-        return self.model if len(sites) == self.model.n else self.model.part(sites)
+        J = self.model.J.take(sites).off_diagonal()
+        for a, b in pairwise([0, *np.cumsum(self.spins[chosen]).tolist()]):
+            yield sites[a:b], J[a:b, a:b]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse
 from isinglass.exact import graphs
 from isinglass.exact.costs import MAX_ENTRIES, READ_SECONDS, STEP_SECONDS
-from isinglass.exact.minors import small_minors
+from isinglass.exact.minors import LARGE, small_minors
 
 _SEARCH_SHARE = 0.15
 """The search stops when it has cost this share of the best elimination so far."""
@@ -69,7 +69,9 @@ class Search:
     ) -> None:
         self._graph, self._sizes = graph, sizes.astype(np.int64, copy=False)
         self._component = component.astype(np.int32, copy=False)
-        self._ceiling = ceiling.astype(np.float64)
+        self._counts = np.bincount(self._component, minlength=len(ceiling))
+        self._ceiling = np.where(self._counts > 0, ceiling, 0.0)
+        self._far = np.zeros(len(ceiling), bool)
         self.rank = np.zeros(len(sizes), np.int32)
         self.seconds = np.full(len(ceiling), math.inf)
         self._try_seconds = self._sum(_EDGE_SECONDS * (1 + np.diff(graph.indptr)))
@@ -113,8 +115,7 @@ class Search:
         self.rank[order[kept]] = kept
 
     def _drop_hopeless(self, unsolved: Array, run: Run) -> None:
-        counts = np.bincount(self._component, minlength=len(unsolved))
-        for label in np.flatnonzero(unsolved & (counts > 100 * _NEARLY_DONE)):
+        for label in np.flatnonzero(unsolved & (self._counts >= LARGE)):
             sites = np.flatnonzero(self._component == label)
             whole = len(sites) == len(self._sizes)
             for minor in small_minors(self._graph if whole else self._graph[sites][:, sites]):

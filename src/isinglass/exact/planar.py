@@ -12,38 +12,38 @@ from isinglass.core.types import Array, Floats, Sparse
 from isinglass.exact.costs import MAX_BYTES
 from isinglass.exact.embedding import embed
 from isinglass.exact.kac_ward import kac_ward
-from isinglass.exact.offers import Job, LostDigits, Offer, Part
+from isinglass.exact.offers import Job, LostDigits, Offer
 
 _TOLERANCE = 1e-7
 """The largest estimate of the rounding error in log Z that still counts as exact."""
 _HOPELESS = 1e3
 _PROBES, _MARGIN = 8, 4.0
 _SHAKES, _SHAKE = 2, 1e-15
+_MAX_SPINS = 10**6
 _CALL_SECONDS, _EDGE_SECONDS, _FACTOR_SECONDS = 3e-3, 5e-6, 3e-8
 
 
 def offer(job: Job, chosen: Array, ceiling: Floats, run: Run) -> Offer:
     """Price those of the chosen components that are planar, where that could beat ``ceiling``."""
-    sites = job.sites(chosen)
-    J = job.part(sites).J.off_diagonal()
-    edges = job.total(np.diff(J.indptr), sites) / 2
-    seconds = _CALL_SECONDS + _EDGE_SECONDS * edges + _FACTOR_SECONDS * edges**1.5
-    chosen = chosen & (edges <= 3 * job.spins - 6) & (seconds < ceiling)
-    chosen &= _bytes(edges) < MAX_BYTES
-    parts: dict[int, tuple[Array, Part]] = {}
-    for own in job.each(chosen):
+    seconds, parts = np.full(len(chosen), math.inf), {}
+    for sites, J in job.each(chosen & (_seconds(job.spins) < ceiling) & (job.spins < _MAX_SPINS)):
         run.check()
-        rows = np.searchsorted(sites, own)
-        graph = J[rows][:, rows].sorted_indices()
-        if (clockwise := embed(graph)) is not None:
-            parts[job.component[own[0]]] = own, Planar(graph, clockwise)
-    seconds[~np.isin(np.arange(len(seconds)), list(parts))] = math.inf
+        label, edges = job.component[sites[0]], J.nnz // 2
+        fits = _seconds(edges) < ceiling[label] and _bytes(edges) < MAX_BYTES
+        if fits and edges <= 3 * len(sites) - 6:
+            J.sort_indices()
+            if (clockwise := embed(J)) is not None:
+                seconds[label], parts[label] = _seconds(edges), (sites, Planar(J, clockwise))
     return Offer(seconds, lambda taken: [part for label, part in parts.items() if taken[label]])
 
 
-def _bytes(edges: Any) -> Any:
+def _seconds(edges: Any) -> Any:
+    return _CALL_SECONDS + _EDGE_SECONDS * edges + _FACTOR_SECONDS * edges**1.5
+
+
+def _bytes(edges: float) -> float:
     """The memory of the factors, whose entries grow like m log m on a planar graph."""
-    return 350 * edges * np.log2(edges + 2)
+    return 350 * edges * math.log2(edges + 2)
 
 
 class Planar:
@@ -54,7 +54,7 @@ class Planar:
 
     def __init__(self, J: Sparse, clockwise: Array) -> None:
         self._J, self._clockwise = J, clockwise
-        self.bytes = float(_bytes(J.nnz / 2))
+        self.bytes = _bytes(J.nnz / 2)
 
     def log_z(self, run: Run) -> float:
         """Raise `LostDigits` if frustration at low temperature makes I - T nearly singular."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,12 +11,14 @@ from scipy import sparse
 from isinglass.core.types import Array, Sparse
 from isinglass.exact import graphs
 from isinglass.exact.costs import SLICE_SECONDS
+from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts, within
 from isinglass.exact.order import trace
 from isinglass.exact.steps import BLOCK, Scratch, Steps
 
 _KEPT_ENTRIES = 5e7
 """Messages past this many entries in all are recomputed from checkpoints on the way back."""
+_PILE_ENTRIES = 2**23
 
 
 class Schedule:
@@ -50,9 +53,8 @@ class Schedule:
 
         ends = self.step[network.edges]
         scopes = number[traced.scopes[np.repeat(traced.scope_at[old], widths) + within(widths)]]
-        owner = np.concatenate(
-            [np.where(parent < 0, n, number[parent])[old], self.step, np.minimum(*ends.T)]
-        )
+        self._parent = np.where(parent < 0, n, number[parent])[old]
+        owner = np.concatenate([self._parent, self.step, np.minimum(*ends.T)])
         count = len(owner)
         owned = sparse.csc_array(
             (np.ones(count, bool), owner, np.arange(count + 1)), (n + 1, count)
@@ -91,6 +93,41 @@ class Schedule:
             parts = math.ceil(seconds / SLICE_SECONDS) if last == first + 1 else 1
             for part in range(parts):
                 yield (first, last, part, parts), seconds / parts
+
+    def piles(self) -> tuple[Array, Array]:
+        """The variables whose large messages pile up, and the step that each one waits for."""
+        table = np.append(self.entries * self.steps.sizes, math.inf)[self._parent]
+        large = 16 * self.entries >= table
+        pile = np.bincount(self._parent, large * self.entries)[self._parent]
+        waiting = np.flatnonzero(large & (pile > np.maximum(4 * table, _PILE_ENTRIES)))
+        waiting = waiting[np.argsort(self._parent[waiting], kind="stable")]
+        return np.argsort(self.step)[waiting], self._parent[waiting]
+
+
+def lay_out(network: Network, graph: Sparse, rank: Array) -> tuple[Network, Schedule]:
+    """Schedule an order. The network comes back with any relays added as its last variables.
+
+    Where many large messages wait for one step, as those of the visible units of a Boltzmann
+    machine do, each goes to a relay: a variable of one state that holds their product so far.
+    """
+    plan = Schedule(network, graph, _in_order(rank))
+    if plan.stack <= _PILE_ENTRIES:
+        return network, plan
+    senders, target = plan.piles()
+    relays = len(rank) + np.arange(len(senders))
+    chain = np.column_stack([relays[:-1], relays[1:]])[np.diff(target) == 0]
+    edges = np.vstack([network.edges, np.column_stack([senders, relays]), chain])
+    network = replace(
+        network,
+        sizes=np.pad(network.sizes, (0, len(relays)), constant_values=1),
+        unary=np.pad(network.unary, (0, len(relays))),
+    )
+    order = _in_order(np.append(plan.step, plan.step[senders]))
+    return network, Schedule(network, adjacency(len(order), edges), order)
+
+
+def _in_order(rank: Array) -> Array:
+    return np.argsort(rank, kind="stable").astype(np.int32)
 
 
 def _cuts(totals: Array, most: float, start: int, stop: int) -> list[int]:

@@ -52,7 +52,9 @@ def _solver(
     n, draws = model.n, draws if task == "draws" else 0
     seconds = float(enumeration.seconds(np.array(n), task, draws))
     if not n or ((n <= _ALWAYS_ENUMERATED or seconds < _NOT_WORTH_A_PLAN) and seconds <= budget):
-        whole = enumeration.Enumeration(model, draws)
+        J = model.J.toarray()
+        np.fill_diagonal(J, 0.0)
+        whole = enumeration.Enumeration(J, model.h, draws)
         job = _connected(model, task, draws)
         return Solver(job, [(np.arange(n), whole)], seconds, whole.bytes, budget)
     component, pairs = model.J.components, _as_pairs(pairs)
@@ -177,7 +179,7 @@ class Solver:
     def _stand_in(self, sites: Array, loss: LostDigits, run: Run) -> Part:
         """The best method other than the determinant for one component."""
         try:
-            job = _connected(self._job.part(sites), "log_z", 0)
+            job = _connected(self._job.model.part(sites), "log_z", 0)
             return _planned(job, self._budget, run, planar=False)._parts[0][1]
         except TooLarge as error:
             raise TooLarge(f"{loss}, and {error}") from None

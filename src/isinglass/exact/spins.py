@@ -15,6 +15,7 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse, Spins
 from isinglass.exact.costs import CHOICE_SECONDS, MAX_BYTES, PASSES, Task
 from isinglass.exact.elimination import Elimination
+from isinglass.exact.graphs import breadth_first
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts, within
 from isinglass.exact.offers import Job, Offer, Part
@@ -24,8 +25,10 @@ _ENTRY_SECONDS, _ENTRY_BYTES = 2e-8, 40
 """Making one entry of a pair table."""
 _PLAN_SECONDS = 3e-3
 _STRONG, _LOGS_FACTOR = 25.0, 4
-"""Past this sum of couplings on a spin the sums will likely need logs, which cost this much more."""
+"""Past this sum of couplings on a spin logs are likely to be needed, at this many times the cost."""
 _SPINS_AT_ONCE = 2**24
+_SCATTERED = 2**15
+"""The mean distance between the numbers of neighbours past which a graph is renumbered."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,18 @@ class Merged:
         variable = number[self.variable[kept[self.variable]]]
         return Merged(variable, *variables, number[self.edges[edges]], self.coupling[edges])
 
+    def local(self) -> "Merged":
+        """Renumber a large, scattered graph breadth first, so that neighbours share the cache."""
+        if abs(np.diff(self.edges[::16])).sum() <= _SCATTERED * len(self.edges[::16]):
+            return self
+        number = np.arange(len(self.field), dtype=np.int32)
+        order = breadth_first(self.graph.indptr, self.graph.indices, number)
+        number[order] = number.copy()
+        edges = number[self.edges]
+        turn = np.argsort(np.maximum(*edges.T))
+        variables = self.component[order], self.field[order], self.inner[order]
+        return Merged(number[self.variable], *variables, edges[turn], self.coupling[turn])
+
     def edge_numbers(self, ends: Array) -> Array:
         """The number of the edge between each pair of variables, or -1."""
         n = np.int64(len(self.field))
@@ -96,7 +111,7 @@ def offers(job: Job, chosen: Array, first: Array, ceiling: Floats, run: Run) -> 
     Asked-for pairs with no coupling cost extra passes, or else join the graph as edges.
     """
     sites = job.sites(chosen)
-    merged = Merged.of(job, sites, first)
+    merged = Merged.of(job, sites, first).local()
     passes = np.full(len(chosen), PASSES[job.task])
     if len(job.pairs):
         pairs = job.pairs[chosen[job.component[job.pairs[:, 0]]]]
@@ -204,9 +219,9 @@ class SpinElimination:
         return np.add.reduceat(laws * self._mean, self._at[:-1])
 
     def _spins(self, ups: Array, rng: np.random.Generator) -> Spins:
-        if not self._has_twins:
-            return np.asarray(2 * ups.astype(np.int8) - 1)
         variable = self._merged.variable
+        if not self._has_twins:
+            return np.asarray(2 * ups.astype(np.int8) - 1)[:, variable]
         states = np.empty((len(ups), len(variable)), np.int8)
         _deal(ups.copy(), self._merged.twins, variable, rng.random(states.shape), states)
         return states

@@ -148,6 +148,19 @@ def _reduce(out: Floats, mode: int, work: Scratch) -> None:
             out[j] = max(out[j], product[j])
 
 
+@inline
+def _largest(table: Floats, count: int) -> float:
+    """A running maximum is no vector operation, but counting the entries above it is."""
+    most = table[0]
+    for first in range(0, count, BLOCK):
+        block, above = table[first : min(first + BLOCK, count)], 0
+        for j in range(len(block)):
+            above += block[j] > most
+        for j in range(len(block) if above else 0):
+            most = max(most, block[j])
+    return float(most)
+
+
 @kernel
 def forward(
     steps: Steps,
@@ -179,14 +192,18 @@ def forward(
                     out[j] += math.log(work.total[j])
         if part + 1 == parts:
             table, message = work.table, data[at[k] :]
-            least, most = math.inf, -math.inf
-            for j in range(blocks * length):
-                least, most = min(least, table[j]), max(most, table[j])
-            if mode == LINEAR and least < _SAFE:
-                return False
-            shifts[k], scale = math.log(most) if mode == LINEAR else most, 1 / most
-            for j in range(blocks * length):
-                message[j] = table[j] * scale if mode == LINEAR else table[j] - most
+            most = _largest(table, blocks * length)
+            shifts[k] = math.log(most) if mode == LINEAR else most
+            if mode == LINEAR:
+                scale, unsafe = 1 / most, 0
+                for j in range(blocks * length):
+                    unsafe += table[j] < _SAFE
+                    message[j] = table[j] * scale
+                if unsafe:
+                    return False
+            else:
+                for j in range(blocks * length):
+                    message[j] = table[j] - most
     return True
 
 
