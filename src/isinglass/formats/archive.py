@@ -32,6 +32,8 @@ KINDS = {
     "LogZ": "isinglass.core.results",
     "Marginals": "isinglass.core.results",
     "Scan": "isinglass.core.results",
+    "Scheme": "isinglass.hardness",
+    "Score": "isinglass.hardness",
 }
 """Where the class of each kind of result lives. A file names a kind, and never a module."""
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from isinglass.core.errors import ModelError
 
@@ -11,6 +12,16 @@ _NUMBER = re.compile(
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}")
 # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+def normalised(text: str) -> str:
+    """One spelling for names that look alike: composed accents, and ordinary spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def is_missing(cell: str) -> bool:
+    """Whether the cell is how R, pandas or a spreadsheet marks a missing value."""
+    return re.fullmatch(r"(?i)#?n/?a|nan|null|none|[-?.]|#[A-Z/0]+[!?]", cell) is not None
 
 
 def is_number(cell: str) -> bool:

@@ -102,6 +102,8 @@ def table_format(table: Table) -> str:
         with suppress(ModelError):
             read(table)
             fits.append(name)
+    if len(fits) == 2 and layout.names and not table.header:
+        return "edges"  # its first edge, such as 0 1, only looks like numbers for the columns
     if len(fits) == 2:
         raise _ambiguous("the table could be a matrix or an edge list", "matrix", "edges")
     return fits[0] if fits else "matrix"
@@ -119,8 +121,7 @@ def _has_rudy_header(table: Table) -> bool:
         return False
     body = table.below(line)
     if len(first) == 2 and body.width == 3:
-        triangle = len(body.head) == 2 and 0 in sizes  # of a matrix
-        return not triangle and all(is_number(cell) for cell in body.head[0][1][:2])
+        return all(map(is_number, body.head[0][1][:2]))
     n, m, *third = sizes
     vertices = [integer(cell) for _, cells in body.head for cell in cells[:2]]
     if table.header or body.width not in (0, len(first)) or not n:

@@ -8,7 +8,7 @@ from typing import Any
 from isinglass.core.display import label_column
 from isinglass.core.errors import ModelError
 from isinglass.core.model import Model
-from isinglass.formats.cells import is_number, is_text
+from isinglass.formats.cells import is_missing, is_number, is_text
 from isinglass.formats.entries import Entries, in_blocks
 from isinglass.formats.table import Table
 
@@ -18,7 +18,6 @@ _END = re.compile(
 )
 _WEIGHT = re.compile(r"(?:edge)?(?:weight|coupling|strength|value)s?|w|[wj]ij|val|bias")
 _REMARK = re.compile(r"|id|index|type|label|name|notes?|comments?|unnamed0")
-_MISSING = re.compile(r"(?i)#?n/?a|nan|null|none|[-?.]")
 
 
 def _key(name: str) -> str:
@@ -35,7 +34,7 @@ def _header(table: Table) -> tuple[Table, list[str] | None]:
             return table, ["", *names]  # R leaves out the name of its row numbers
         if len(names) < table.width:
             return table, None
-        if any(is_number(name) or _MISSING.fullmatch(name) for name in names):
+        if any(is_number(name) or is_missing(name) for name in names):
             return table.below(line - 1), None  # a faulty row of data, to be reported as such
         return table, names
     if all(_END.fullmatch(_key(name)) for name in first[:2]) and all(map(is_text, first)):
@@ -89,6 +88,8 @@ def read(table: Table) -> Model:
     body, names = _header(_without_attributes(table))
     ends, weight = _columns(body, names)
     entries = Entries.read(body, ends, weight, len(names) if names else 2 + bool(weight))
+    if not len(entries):
+        raise ModelError(f"no edge follows the header on line {body.after}")
     _refuse_doubtful_rows(entries, names and [names[end] for end in ends], weight)
     entries = entries.as_listed()
     J = entries.couplings()

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from isinglass.core.arguments import finite
 from isinglass.core.couplings import Couplings
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
@@ -102,7 +103,13 @@ def read_json(text: str) -> Model:
                 "quadratic_head, _tail and _biases do not list pairs with their values"
             )
         J = Couplings.from_edges(n, i, j, values)
-        return _model(J, linear, bqm["offset"], labels, _is_binary(bqm["variable_type"]))
+        return _model(
+            J,
+            linear,
+            finite(bqm["offset"], "offset"),
+            labels,
+            _is_binary(str(bqm["variable_type"])),
+        )
     except KeyError as error:
         raise ModelError(f"the model has no entry {error}") from None
     except (TypeError, AttributeError) as error:

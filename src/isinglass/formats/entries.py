@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from isinglass.core.couplings import Couplings
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
 from isinglass.core.types import Array, Floats, Labels, Sparse
-from isinglass.formats.cells import as_labels, digits, integer, is_number
+from isinglass.formats.cells import as_labels, digits, integer, is_missing, is_number
 from isinglass.formats.table import Table
 
 PANDAS_FROM = 2_000_000
@@ -206,10 +206,15 @@ def _named(table: Table, codes: Array, names: list[str]) -> tuple[Array, Labels 
     ends, labels = codes.reshape(-1, 2).T, as_labels(names)
     if not labels or isinstance(labels[0], int):
         return np.array(labels, np.int64)[ends], None
-    if all(map(is_number, names)):
-        k = next(k for k, name in enumerate(names) if integer(name) is None)
-        line = table.line(int(np.argmax(codes == k)) // 2)
-        raise ModelError(f"line {line}: {names[k]} is neither a name nor the number of a vertex")
+    numeric = np.array(list(map(is_number, names)))
+    if all(is_missing(names[k]) for k in np.flatnonzero(~numeric).tolist()) and numeric.any():
+        numeric[:] = True  # numbers with gaps are still numbers
+    for side in ends:  # a column of fractions holds values, and the table is something else
+        if numeric[side].all():
+            for row, k in enumerate(side.tolist()):
+                if integer(names[k]) is None:
+                    message = f"{names[k]!r} cannot be a vertex in a column of numbers"
+                    raise ModelError(f"line {table.line(row)}: {message}")
     return ends, labels
 
 
@@ -222,7 +227,7 @@ def counts(row: tuple[int, list[str]], cells: list[str], form: str) -> list[int]
     return sizes
 
 
-def in_blocks(*columns: Array) -> Iterator[Iterator[tuple]]:  # type: ignore[type-arg]
+def in_blocks(*columns: Array) -> Iterator[Iterator[tuple[Any, ...]]]:
     """The rows of some columns as Python objects, a block at a time."""
     for first in range(0, len(columns[0]), _ROWS_AT_ONCE):
         yield zip(*(c[first : first + _ROWS_AT_ONCE].tolist() for c in columns), strict=True)

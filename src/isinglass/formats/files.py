@@ -18,7 +18,7 @@ from isinglass.core.limits import format_bytes, require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-MAX_RATIO, ANY_RATIO_UP_TO = 100, 500_000_000
+MAX_RATIO, ANY_RATIO_UP_TO = 100, 100_000_000
 """Compressed data may expand to this many times its size, or to this many bytes if that is more."""
 
 _CHUNK = 2**24
@@ -127,6 +127,8 @@ def reading(path: PathLike) -> Iterator[Source]:
         yield Source(path)
     except OSError as error:
         raise ModelError(f"cannot read {name}: {error.strerror or error}") from error
+    except MemoryError:
+        raise TooLarge(f"{name}: there is not enough free memory to read it") from None
     except (ModelError, TooLarge) as error:
         raise type(error)(f"{name}: {error}") from error.__cause__
 

@@ -1,5 +1,7 @@
 """Models in the .npy and .npz files that NumPy and SciPy write."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -17,9 +19,9 @@ def read_npy(source: Source) -> Array:
         return read_array(stream, source.size)
 
 
-def from_matrix(J: Array, **parts: Array) -> Model:
+def from_matrix(J: Array, **parts: Any) -> Model:
     require_memory(40 * J.size, f"a matrix of shape {J.shape}")
-    return Model(J, **parts)  # type: ignore[arg-type]
+    return Model(J, **parts)
 
 
 def is_rbm(members: Members) -> bool:

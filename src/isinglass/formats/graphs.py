@@ -33,14 +33,14 @@ def write_rudy(model: Model, stream: IO[bytes]) -> None:
 
 def read_dimacs(text: str) -> Model:
     """A line ``p edge n m``, then lines ``e i j`` with an optional weight."""
-    table = Table(text, comment="c|#")
+    table = Table(text, comment=r"c|#|s\s")  # "s" gives a known solution
     if not table.head or table.head[0][1][0] != "p":
         raise ModelError("a DIMACS file starts with 'p edge vertices edges'")
     header = table.head[0]
     n, m, *_ = counts(header, header[1][2:], "p edge vertices edges")
     require_size(n)
     body = table.below(header[0])
-    if other := re.compile(r"(?m)^[ \t]*(?!e\s|c|#)(\S+)").search(text, body.start):
+    if other := re.compile(r"(?m)^[ \t]*(?![es]\s|c|#)(\S+)").search(text, body.start):
         line = text.count("\n", 0, other.start()) + 1
         raise ModelError(f"line {line}: expected an edge 'e i j', and found {other[1][:40]!r}")
     weighted = body.width > 3

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from isinglass.core.limits import require_memory
 from isinglass.core.matrices import as_labels as distinct
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Floats
-from isinglass.formats.cells import as_labels, is_counter, is_text
+from isinglass.formats.cells import as_labels, integer, is_counter, is_text
 from isinglass.formats.table import Table
 
 
@@ -30,12 +31,13 @@ class Layout:
         stubs = [cells[0] for _, cells in table.head]
         names = table.header[1] if table.header else None
         if names is None and len(stubs) > 1:
-            if not first[0] and all(stubs[1:]) and set(stubs[1:]) <= set(first[1:]):
+            whole = all(integer(name) is not None for name in first[1:])
+            if whole and not first[0] and all(stubs[1:]) and set(stubs[1:]) <= set(first[1:]):
                 return cls(table.below(line), first[1:], 1)
             if len(first) > 1 and is_counter(first):
                 if len(table.head[1][1]) == len(first) + 1:
                     return cls(table.below(line), first, 1)
-                if sum(1 for _ in table.rows()) == len(first) + 1:
+                if sum(1 for _ in islice(table.rows(), len(first) + 2)) == len(first) + 1:
                     return cls(table.below(line), first, 0)
         if names is None:
             return cls(table, None, int(len(stubs) > 1 and all(map(is_text, stubs))))
@@ -49,7 +51,8 @@ class Layout:
 def read(table: Table) -> Model:
     layout = Layout.of(table)
     body, stub = layout.body, layout.stub
-    lines, stubs, rows = [], [], []
+    lines, stubs = [], []
+    rows: list[Floats] = []
     for line, cells in body.rows():
         if len(rows) % 256 == 0:
             require_memory(40 * 256 * len(cells) + 32 * len(rows) * len(cells), "the matrix")
@@ -83,7 +86,7 @@ def read(table: Table) -> Model:
     if names is not None and stub and stubs != names:
         order = _order(stubs, names, lines)
         matrix, lines = matrix[order], [lines[k] for k in order]
-    _fill_blanks(matrix, lines, stub)
+    _fill_blanks(matrix, lines, stub, named=layout.names is not None)
     return Model(matrix, labels=labels)
 
 
@@ -101,7 +104,7 @@ def _order(stubs: list[str], names: list[str], lines: list[int]) -> list[int]:
     raise ModelError(f"line {lines[k]}: two rows are named {stubs[k]!r}")
 
 
-def _fill_blanks(matrix: Floats, lines: list[int], stub: int) -> None:
+def _fill_blanks(matrix: Floats, lines: list[int], stub: int, named: bool) -> None:
     """A whole triangle or the whole diagonal may be left blank. Any other blank is a gap."""
     blank: Array = np.isnan(matrix)
     if not blank.any():
@@ -109,6 +112,11 @@ def _fill_blanks(matrix: Floats, lines: list[int], stub: int) -> None:
     matrix[blank] = 0
     below = np.tri(len(matrix), k=-1, dtype=bool)
     triangle = below if blank[below].all() else below.T
+    if not named and blank[triangle].all() and np.ptp(matrix.diagonal()):
+        raise ModelError(
+            "this triangle could be with or without its diagonal. Name the columns, or fill the "
+            "blanks with zeros"
+        )
     for part in (triangle, np.eye(len(matrix), dtype=bool)):
         if blank[part].all():
             blank[part] = False

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from isinglass.core.arguments import one_of, whole
 from isinglass.core.errors import ModelError
@@ -36,6 +36,14 @@ _OWN_CONVENTION = (*_ENERGIES, "uai", "rbm", "saved")
 _TABLES = {"matrix": matrix.read, "edges": edges.read, "rudy": graphs.read_rudy}
 
 
+class Parsed(NamedTuple):
+    """What a file holds, the key of its title, and the variables that it fixes."""
+
+    thing: Model | Result
+    kind: str
+    clamp: Mapping[int, int] | None = None
+
+
 def load(
     path: PathLike,
     *,
@@ -45,7 +53,7 @@ def load(
     binary: bool = False,
     energy: bool = False,
     index: int | None = None,
-) -> Any:
+) -> Model | Result:
     """Read a model in any format, or a result that was saved as .npz.
 
     Parameters
@@ -65,13 +73,16 @@ def load(
         Read its numbers as an energy, so that the weight is exp(-energy).
     index
         Which graph of a graph6 or sparse6 file, or which sheet of a workbook, counted from 0.
-
-    Returns
-    -------
-    Model or Result
     """
-    options = {"format": format, "fields": fields, "evidence": evidence, "index": index}
-    return read(path, binary=binary, energy=energy, **options)[0]  # type: ignore[arg-type]
+    return read(
+        path,
+        format=format,
+        fields=fields,
+        evidence=evidence,
+        binary=binary,
+        energy=energy,
+        index=index,
+    )[0]
 
 
 def read(
@@ -95,36 +106,23 @@ def read(
         raise ModelError(f"evidence must be a file or a mapping, not {type(evidence).__name__}")
 
     with reading(path) as source:
-        model, kind = parse(source, format, binary=binary, index=index, evidence=evidence)
+        model, kind, clamp = parse(source, format, binary=binary, index=index, evidence=evidence)
         opening = f"Read {name_of(path)} as {_TITLES[kind]}"
         if isinstance(model, Result):
             if binary or energy or fields is not None or evidence is not None:
                 raise ModelError(
-                    "this is a result: fields, evidence, binary and energy need a model"
+                    "this is a result; fields, evidence, binary and energy need a model"
                 )
             return model, f"{opening}: {model.summary()}"
-        if kind in _OWN_CONVENTION:
-            if (binary and not model.binary) or (energy and kind not in _ENERGIES):
-                option = "binary" if binary and not model.binary else "energy"
-                raise ModelError(f"{_TITLES[kind]} states its own convention: leave out {option}")
-        else:
-            model = model.scaled(-1) if energy else model
-            if binary:
-                model = Model.from_binary(
-                    model.J, model.h, offset=model.offset, labels=model.labels
-                )
+        model = _in_convention(model, kind, binary, energy)
 
     energy = energy or kind in _ENERGIES
-    clamped = len(evidence or ())
     if fields is not None:
-        if kind == "uai" and clamped:
-            raise ModelError("a UAI model takes fields or evidence. For both, use Model.clamp")
         model = _with_fields(model, fields, -1 if energy else 1)
-    if evidence and kind != "uai":
-        model = model.clamp(_by_label(evidence, model) if by_position else evidence)
-    elif kind == "uai":
-        clamped = uai.variable_count(source.text) - model.n
-    return model, f"{opening}: {_described(model, energy, clamped)}"
+    if evidence and clamp is None:
+        clamp = _by_label(evidence, model) if by_position else evidence
+    model = model.clamp(clamp) if clamp else model
+    return model, f"{opening}: {_described(model, energy, len(clamp or ()))}"
 
 
 def parse(
@@ -134,8 +132,8 @@ def parse(
     binary: bool = False,
     index: int | None = None,
     evidence: Mapping[Any, Any] | None = None,
-) -> tuple[Model | Result, str]:
-    """What the file holds, with its numbers as J unless it says otherwise, and its kind."""
+) -> Parsed:
+    """What the file holds, with its numbers as J unless it says otherwise."""
     container = detect.container(source)
     if format in ("npy", "npz", "xlsx") and format != container:
         raise ModelError(f"this is not an .{format} file")
@@ -148,31 +146,32 @@ def parse(
         case "npz":
             with open_zip(source) as opened:
                 if archive.is_ours(members := Members(source, opened)):
-                    return archive.read(members), "saved"
+                    return Parsed(archive.read(members), "saved")
                 if foreign.is_rbm(members):
-                    return foreign.read_rbm(members), "rbm"
-                return foreign.read_npz(members), kind
+                    return Parsed(foreign.read_rbm(members), "rbm")
+                return Parsed(foreign.read_npz(members), kind)
         case "npy":
-            return foreign.from_matrix(foreign.read_npy(source)), kind
+            return Parsed(foreign.from_matrix(foreign.read_npy(source)), kind)
         case "graph6" | "sparse6":
             lines = graphs.graph6_lines(source.text)
-            return graphs.read_graph6(*lines[pick(index, len(lines), "graphs")]), "graph6"
+            return Parsed(graphs.read_graph6(*lines[pick(index, len(lines), "graphs")]), "graph6")
         case "uai":
-            return uai.read(source.text, evidence or {}), kind
+            model, clamp = uai.read(source.text, evidence or {})
+            return Parsed(model, kind, clamp)
         case "coo":
-            return energies.read_coo(source.text, binary), kind
+            return Parsed(energies.read_coo(source.text, binary), kind)
         case "qubo":
-            return energies.read_qubo(source.text), kind
+            return Parsed(energies.read_qubo(source.text), kind)
         case "json":
-            return energies.read_json(source.text), kind
+            return Parsed(energies.read_json(source.text), kind)
         case "dimacs":
-            return graphs.read_dimacs(source.text), kind
+            return Parsed(graphs.read_dimacs(source.text), kind)
         case "mtx":
-            return market.read(source.text), kind
+            return Parsed(market.read(source.text), kind)
     table = detect.table_in(source, index)
     kind = kind if kind in _TABLES else detect.table_format(table)
     try:
-        return _TABLES[kind](table), kind
+        return Parsed(_TABLES[kind](table), kind)
     except ModelError as error:
         raise ModelError(f"{error} (read as {_TITLES[kind]})") from error.__cause__
 
@@ -182,14 +181,27 @@ def read_graphs(path: PathLike) -> list[Model]:
     with reading(path) as source:
         if not detect.container(source) and detect.text_format(source) in ("graph6", "sparse6"):
             return [graphs.read_graph6(*line) for line in graphs.graph6_lines(source.text)]
-        model, _ = parse(source, None)
+        model, _, clamp = parse(source, None)
         if not isinstance(model, Model):
             raise ModelError("this is a saved result, and not a graph")
-        return [model]
+        return [model.clamp(clamp) if clamp else model]
 
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _in_convention(model: Model, kind: str, binary: bool, energy: bool) -> Model:
+    """Apply ``binary`` and ``energy``, which must agree with a file that states its convention."""
+    if kind not in _OWN_CONVENTION:
+        model = model.scaled(-1) if energy else model
+        if binary:
+            return Model.from_binary(model.J, model.h, offset=model.offset, labels=model.labels)
+    elif binary and not model.binary:
+        raise ModelError("the file says that its variables are -1/+1: leave out binary")
+    elif energy and kind not in _ENERGIES:
+        raise ModelError(f"{_TITLES[kind]} holds weights, and no energy: leave out energy")
+    return model
 
 
 def _with_fields(model: Model, fields: Any, sign: int) -> Model:
@@ -213,7 +225,7 @@ def _described(model: Model, energy: bool, clamped: int) -> str:
     rounding = 1e-12 * float(abs(model.h).sum()) * model.binary
     fields = bool((abs(linear) > rounding).any())
     parts = [f"{model.n:,} {'variables in {0,1}' if model.binary else 'spins in {-1,+1}'}"]
-    parts += [f"{model.J.pair_count:,} couplings"]
+    parts += [f"{model.J.pair_count:,} coupling{'s' * (model.J.pair_count != 1)}"]
     parts += [f"a part of rank {model.J.rank:,}"] * bool(model.J.rank)
     parts += ["fields" if fields else "no fields"]
     parts += [f"{clamped:,} more clamped"] * bool(clamped)

@@ -1,6 +1,7 @@
 """Rows into CSV and xlsx files, in which text stays text, and an xlsx sheet back into text."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterable
 from itertools import islice
@@ -25,13 +26,13 @@ def _cell(value: Any) -> str:
     return '"' + guarded(str(value)).replace('"', '""') + '"'
 
 
-def text_line(row: Iterable[Any], separator: str) -> str:
+def _line(row: Iterable[Any], separator: str) -> str:
     return separator.join(map(_cell, row)) + "\n"
 
 
 def write_text(rows: Iterable[Iterable[Any]], stream: IO[bytes], separator: str) -> None:
     remaining = iter(rows)
-    while block := [text_line(row, separator) for row in islice(remaining, 64)]:
+    while block := [_line(row, separator) for row in islice(remaining, 64)]:
         stream.write("".join(block).encode(errors="replace"))
 
 
@@ -94,6 +95,8 @@ def read_xlsx(source: Source, index: int | None) -> str:
         except Exception as error:  # openpyxl lets the errors of its parsers through
             raise ModelError(f"this is not a sound xlsx workbook: {error}") from error
     filled = {title: text for title, text in texts.items() if text.strip()}
+    numeric = {title: text for title, text in filled.items() if re.search(r"\t-?\d", text)}
+    filled = numeric or filled  # a sheet of notes does not count
     if not filled:
         raise ModelError("the workbook is empty")
     return list(filled.values())[pick(index, len(filled), f"sheets with data, {list(filled)}")]
@@ -102,7 +105,8 @@ def read_xlsx(source: Source, index: int | None) -> str:
 def _sheet_text(sheet: Any) -> str:
     sheet.reset_dimensions()  # the stated size may be wrong, or vast
     rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS)
-    return "".join(text_line(row, "\t").rstrip("\t\n") + "\n" for row in rows)
+    text = "".join(_line(row, "\t").rstrip("\t\n") + "\n" for row in rows)
+    return re.sub(r"""(?m)(^|\t)"'(?=[-+][\d.,eE+-]+"[\t\n])""", r'\1"', text)  # numbers as text
 
 
 def pick(index: int | None, count: int, what: str) -> int:

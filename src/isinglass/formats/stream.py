@@ -20,7 +20,7 @@ from numpy.lib import format as npy
 from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.limits import format_bytes
 from isinglass.core.results import Draws
-from isinglass.core.types import Labels, Spins
+from isinglass.core.types import Array, Labels, Spins
 from isinglass.formats import archive, files, writer
 from isinglass.formats.reader import load
 from isinglass.formats.vectors import BLOCK_ENTRIES, read_blocks
@@ -61,6 +61,8 @@ class DrawWriter:
         self._job = {"fingerprint": fingerprint, "total": total, "n": len(labels), "binary": binary}
         self._start = len(self._headers(0, 0)[1])
 
+        self._other_arrays(None)  # labels that cannot be saved are refused now, not at the end
+
         earlier = _read_checkpoint(path) if self.partial.exists() else None
         if earlier and earlier["done"] and earlier["job"] != self._job:
             raise ModelError(
@@ -72,6 +74,7 @@ class DrawWriter:
                 self._verify(earlier["done"], earlier["crc"])
             else:
                 self._record(0, 0)
+                self.partial.unlink(missing_ok=True)  # someone may have its snapshot mapped
                 self.partial.write_bytes(self._headers(0, 0)[1])
             self._require_space()
 
@@ -79,7 +82,7 @@ class DrawWriter:
     def fingerprint_at(path: files.PathLike) -> str | None:
         """The fingerprint of an unfinished run for ``path``: a place to keep a seed it drew."""
         earlier = _read_checkpoint(path)
-        return earlier and earlier["job"]["fingerprint"]  # type: ignore[return-value]
+        return str(earlier["job"]["fingerprint"]) if earlier else None
 
     @property
     def done(self) -> int:
@@ -106,11 +109,7 @@ class DrawWriter:
         ``draws`` gives every attribute but the states. Without it, nothing is promised.
         """
         done, crc = self._progress()
-        empty = np.zeros((0, len(self.labels)), np.int8)
-        draws = draws if draws is not None else Draws(empty, (), False, "none", "an unfinished run")
-        draws = dataclasses.replace(draws, states=empty, labels=self.labels, binary=self.binary)
-        others = archive.flatten(draws)
-        del others["states"]
+        others = self._other_arrays(draws)
         entry, headers = self._headers(done, crc)
         with files.writing(self.partial), self._at_end(done) as file:
             with zipfile.ZipFile(file, "w") as opened:
@@ -136,6 +135,13 @@ class DrawWriter:
             writer.save(load(self.partial), self.path)
         self.partial.unlink(missing_ok=True)
         self._checkpoint.unlink()
+
+    def _other_arrays(self, draws: Draws | None) -> dict[str, Array]:
+        """The members of the file apart from the states."""
+        empty = np.zeros((0, len(self.labels)), np.int8)
+        draws = draws if draws is not None else Draws(empty, (), False, "none", "an unfinished run")
+        draws = dataclasses.replace(draws, states=empty, labels=self.labels, binary=self.binary)
+        return {name: array for name, array in archive.flatten(draws).items() if name != "states"}
 
     def _progress(self) -> tuple[int, int]:
         """The number of safe rows, and their checksum."""

@@ -13,8 +13,9 @@ from typing import TypeAlias
 import numpy as np
 
 from isinglass.core.errors import ModelError
+from isinglass.core.limits import require_memory
 from isinglass.core.types import Floats
-from isinglass.formats.cells import is_number, is_text, number
+from isinglass.formats.cells import is_number, is_text, normalised, number
 
 Row: TypeAlias = tuple[int, list[str]]
 """The number of a line, and its cells."""
@@ -43,7 +44,7 @@ class Table:
 
     text: str
     separator: str = " "
-    comment: str = r"#|%[%\s]"
+    comment: str = r"#(?!N/A)(?![A-Z/0]+[!?])|%[%\s]"  # but #DIV/0! is a spreadsheet's cell
     after: int = 0
     margin: int = 0
     header: Row | None = None
@@ -51,6 +52,7 @@ class Table:
     @classmethod
     def of(cls, text: str, separator: str | None = None) -> "Table":
         """The data in a text, below any titles and header."""
+        text = normalised(text)
         lines = filter(None, map(str.strip, cls(text).lines()))
         table = cls(text, separator or _separator(list(islice(lines, HEAD))))
         if not table.head:
@@ -77,6 +79,7 @@ class Table:
         start = self.start
         while start < len(self.text):
             end = self.text.find("\n", start + size) + 1 or len(self.text)
+            require_memory(60 * (end - start - size), f"a line of {end - start - size:,} letters")
             piece, start = self.text[start:end], end
             yield re.sub(comments, "", piece) if any(mark in piece for mark in starts) else piece
 
@@ -127,13 +130,14 @@ class Table:
 
         def used(mark: str) -> bool:
             edge = '"' if self.separator == "," else r'\s;|"'
-            cell = rf"[-+\u2212]?(?![1-9]\d{{0,2}}{mark}\d{{3}}(?![\deE]))\d*{mark}\d+"
+            cell = rf"[-+\u2212]?(?![1-9]\d{{0,2}}[{mark}]\d{{3}}(?![\deE]))\d*[{mark}]\d+"
             pattern = rf"[{edge}]{cell}(?:[eE][-+]?\d+)?[{edge}]"
-            return any(re.search(pattern, f"\n{piece}\n") for piece in self.pieces(_CHUNK))
+            pieces = (piece for piece in self.pieces(_CHUNK) if mark in piece)
+            return any(re.search(pattern, f"\n{piece}\n") for piece in pieces)
 
         if "," in self.text and (self.separator != "," or '"' in self.text) and used(","):
             return ","
-        return "," if self.separator == ";" and not used(r"\.") else "."
+        return "," if self.separator == ";" and not used(".") else "."
 
     def numbers(self, cells: list[str], place: Callable[[int], str]) -> Floats:
         """The finite numbers in some cells. ``place(k)`` says where cell k is, for the error."""
@@ -177,32 +181,53 @@ def _separator(lines: list[str]) -> str:
 
 
 def _below_titles(table: Table) -> Table:
-    """Skip the leading rows that are not shaped like the data. The last may be the header."""
-    sample = [cells for _, cells in table.head[-max(1, len(table.head) // 2) :]]
-    texts = median_low(sum(map(is_text, cells)) for cells in sample)
-    width = max(map(len, sample))
-    filled = max(sum(map(bool, cells)) for cells in sample)
-
-    def is_data(cells: list[str]) -> bool:
-        words, present = sum(map(is_text, cells)), sum(map(bool, cells))
-        if not words or (is_number(cells[0]) and 2 * words < present):
-            return True
-        return words <= texts and len(cells) <= width and (present > 1 or filled == 1)
-
-    count = next(
-        k for k, (_, cells) in enumerate(table.head) if is_data(cells) or cells is sample[-1]
-    )
-    rows, header = table.head[count:], None
+    """Skip the titles, and take the row that names the columns as the header."""
+    rows = [cells for _, cells in table.head]
+    count = _preamble(rows, table.separator)
+    body, header = rows[count:], None
+    filled = max(sum(map(bool, cells)) for cells in body)
     if count:
         line, names = table.head[count - 1]
         table = table.below(line)
         # A triangle may leave the last column empty, and R leaves out the corner.
-        if abs(len(names) - max(len(cells) for _, cells in rows)) <= 1 and (
-            sum(map(bool, names)) > 1 or filled == 1 or (filled == 2 and len(names) == width)
-        ):
+        extra = len(names) - max(map(len, body))
+        alone = sum(map(bool, names)) == 1
+        if abs(extra) <= 1 and (not alone or filled == 1 or (filled == 2 and not extra)):
             header = line, names
-            rows.append(header)
-    indents = {next(k for k, cell in enumerate(cells) if cell) for _, cells in rows}
+            body.append(names)
+    indents = {next(k for k, cell in enumerate(cells) if cell) for cells in body}
     # Without a header, uneven indents are a triangle, and its empty first column counts.
     margin = min(indents) if header or (len(indents) == 1 and filled > 1) else 0
     return replace(table, margin=margin, header=header and (header[0], header[1][margin:]))
+
+
+def _preamble(rows: list[list[str]], separator: str) -> int:
+    """The number of leading rows that are not shaped like the later ones.
+
+    A row of data with one faulty cell must not pass for a title, or it would be dropped.
+    """
+    sample = rows[-max(1, len(rows) // 2) :]
+    texts = median_low(sum(map(is_text, cells)) for cells in sample)
+    width = max(map(len, sample))
+    filled = max(sum(map(bool, cells)) for cells in sample)
+    stubs = {cells[0] for cells in sample}
+
+    if separator != " " and texts < filled > 1:
+        for k, cells in enumerate(rows[:-1]):
+            if any(map(is_number, cells)):
+                break
+            full = len(cells) == width and sum(map(bool, cells)) >= max(filled - (width > 3), 2)
+            if full or stubs <= set(cells[1:]):
+                return k + 1
+
+    for k, cells in enumerate(rows[:-1]):
+        words, numbers = sum(map(is_text, cells)), list(filter(is_number, cells))
+        if not words or (is_number(cells[0]) and words < len(numbers)):
+            return k
+        if stubs <= set(cells[1:]) and words > texts and all(map(str.isdecimal, numbers)):
+            continue  # numbers that name the rows
+        if words <= texts and len(cells) <= width and (words + len(numbers) > 1 or filled == 1):
+            return k
+        if words == texts + 1 and len(cells) == width and numbers:
+            return k
+    return len(rows) - 1

@@ -56,8 +56,11 @@ class _Numbers:
             raise self.error(k, message.format(f"{self.values[k]:g}"))
 
 
-def read(text: str, evidence: Mapping[Any, Any]) -> Model:
-    """The 0/1 model of the variables that neither the evidence nor a zero in a table fixes."""
+def read(text: str, evidence: Mapping[Any, Any]) -> tuple[Model, dict[int, int]]:
+    """A 0/1 model, and the clamp under which it agrees with the tables.
+
+    The clamp holds the evidence, and whatever the zeros in the tables then force.
+    """
     if not re.match(r"(?:\s|#.*)*+(?i:MARKOV|BAYES)\s", text):
         raise ModelError("a UAI file starts with MARKOV or BAYES")
     numbers = _Numbers(text, skip=1)
@@ -83,13 +86,8 @@ def read(text: str, evidence: Mapping[Any, Any]) -> Model:
         "this table has a zero that no clamp explains. It forbids states, and an Ising model "
         "gives every state a positive weight",
     )
-    return _model(scopes, np.log(tables), np.flatnonzero(fixed == _FREE))
-
-
-def variable_count(text: str) -> int:
-    """The number of variables that a sound file declares."""
-    words = (word[0] for word in re.finditer(r"#.*|[^\s#]+", text) if word[0][0] != "#")
-    return int(float(next(itertools.islice(words, 1, None))))
+    clamp = {i: int(fixed[i]) for i in np.flatnonzero(fixed[:n] != _FREE).tolist()}
+    return _model(n, scopes, np.log(tables)), clamp
 
 
 def _layout(numbers: _Numbers) -> tuple[int, Array, Array]:
@@ -159,18 +157,17 @@ def _follow_zeros(scopes: Array, tables: Floats, fixed: Array) -> None:
                 pending += touching[variable]
 
 
-def _model(scopes: Array, logs: Floats, free: Array) -> Model:
+def _model(n: int, scopes: Array, logs: Floats) -> Model:
     """log T(s, t) = c + a s + b t + J s t, summed over the tables."""
     (low_low, low_high), (high_low, high_high) = np.moveaxis(logs, 0, -1) / 4
     # Grouped so that a term in a variable on which the table does not depend is exactly zero.
     a = (high_high - low_high) + (high_low - low_low)
     b = (high_high - high_low) + (low_high - low_low)
     J = (high_high - high_low) - (low_high - low_low)
-    n = int(max(scopes.max(initial=0), free.max(initial=0))) + 1
-    h = np.bincount(scopes[:, 0], a, n) + np.bincount(scopes[:, 1], b, n)
-    couplings = Couplings.from_edges(n, scopes[:, 0], scopes[:, 1], J).take(free)
-    labels = range(len(free)) if free.max(initial=-1) < len(free) else free.tolist()
-    return Model(couplings, h[free], offset=float(logs.sum() / 4), labels=labels).as_binary()
+    h = np.bincount(scopes[:, 0], a, n + 1) + np.bincount(scopes[:, 1], b, n + 1)
+    i, j = scopes[J != 0].T
+    couplings = Couplings.from_edges(n, i, j, J[J != 0])
+    return Model(couplings, h[:n], offset=float(logs.sum() / 4)).as_binary()
 
 
 def write(model: Model, stream: IO[bytes]) -> None:

@@ -13,7 +13,7 @@ from isinglass.core.results import Result
 from isinglass.core.types import Array, Floats, Labels, Spins
 from isinglass.formats import archive
 from isinglass.formats.arrays import Members, open_zip
-from isinglass.formats.cells import as_labels, integer, is_counter, is_number
+from isinglass.formats.cells import as_labels, integer, is_counter, is_number, normalised
 from isinglass.formats.detect import container, table_in
 from isinglass.formats.files import PathLike, Source, reading
 from isinglass.formats.foreign import read_npy
@@ -24,7 +24,10 @@ BLOCK_ENTRIES = 2**23
 
 def _matched(names: list[str], labels: Labels) -> Array:
     """For each label, where it stands among the names. Names that only count go by position."""
-    given, wanted = distinct(map(str, as_labels(names)), len(names)), label_names(labels)
+    given, wanted = (
+        distinct(map(str, as_labels(names)), len(names)),
+        list(map(normalised, label_names(labels))),
+    )
     if len(names) == len(wanted) and set(given) != set(wanted) and is_counter(names):
         return np.arange(len(names))
     places = positions(wanted, given, "the file")
@@ -52,12 +55,10 @@ def _named_numbers(table: Table, n: int) -> tuple[list[str] | None, Floats]:
         header = rows.pop(0)[1]
     if len(rows) == 1 and n > 1:
         skip = int(len(rows[0][1]) == n + 1 and header is not None)
-        values = table.numbers_in(rows[0], skip)
-        return header and header[-len(values) :], values
+        numbers = table.numbers_in(rows[0], skip)
+        return header and header[-len(numbers) :], numbers
     if not rows[0][1][0] and len(rows) == n + 1:  # pandas heads a nameless Series with ",0"
         del rows[0]
-    if table.width == 1 and header is None and len(rows) == n + 1:
-        raise ModelError(f"there are {n + 1} numbers for {n} spins")
     lines, cells = [line for line, _ in rows], [row for _, row in rows]
     width = table.width
     for line, row in rows:
@@ -107,9 +108,9 @@ def read_states(path: PathLike, labels: Labels | None = None) -> Spins:
 
 
 def _checked(states: Array, place: str) -> Spins:
-    if states.dtype != np.int8 or states.min(initial=0) < -1 or states.max(initial=0) > 1:
-        if (wrong := (states != 1) & (states != 0) & (states != -1)).any():
-            raise ModelError(f"{place}a state holds the value {states[wrong][0]:g}")
+    sound = states.dtype == np.int8 and -1 <= states.min(initial=0) <= states.max(initial=0) <= 1
+    if not sound and (wrong := (states != 1) & (states != 0) & (states != -1)).any():
+        raise ModelError(f"{place}a state holds the value {states[wrong][0]:g}")
     return states.astype(np.int8, copy=False)
 
 

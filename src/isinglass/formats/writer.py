@@ -167,7 +167,7 @@ def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode
                 (matrix if layout == "matrix" else edges).rows_of(written), stream, container
             )
         try:
-            copy, _ = parse(Source(path, stream.getvalue()), format)
+            copy = parse(Source(path, stream.getvalue()), format).thing
             losses = lost(written, cast(Model, copy))
         except ModelError:
             losses = [_suspect(written)]
@@ -184,7 +184,8 @@ def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode
 def _layouts(model: Model, name: str) -> list[str]:
     """The layouts that a format allows, the most natural first."""
     if name == "text":
-        return ["rudy", "edges"] + ["matrix"] * (model.n <= _MATRIX_UP_TO)
+        graph = model.n > 0 and model.labels[0] == 1 and not model.h.any()
+        return ["rudy"] * graph + ["edges"] + ["matrix"] * (model.n <= _MATRIX_UP_TO)
     if name in ("csv", "tsv", "xlsx"):
         return ["matrix"] * (model.n <= _MATRIX_UP_TO or model.J.is_dense) + ["edges"]
     return [name]

@@ -1,0 +1,291 @@
+"""Matrices, edge lists, fields and states as people save them."""
+
+import networkx as nx
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from isinglass import Model, ModelError
+from isinglass.formats import entries, load, read, read_states
+
+J = np.array([[0, 0.5, -1.25], [0.5, 0, 2], [-1.25, 2, 0]])
+NAMED = ",a,b,c\na,0,0.5,-1.25\nb,0.5,0,2\nc,-1.25,2,0\n"
+BARE = "0,0.5,-1.25\n0.5,0,2\n-1.25,2,0\n"
+EDGES = "source,target,weight\na,b,0.5\na,c,-1.25\nb,c,2\n"
+
+SAVED_AS = {
+    "clean": lambda text: text,
+    "tabs": lambda text: text.replace(",", "\t"),
+    "semicolons": lambda text: text.replace(",", ";"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "no last line end": lambda text: text.rstrip(),
+    "blank rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n"),
+    "title": lambda text: "Fitted network\nWave 2,,\n\n" + text,
+    "comments": lambda text: "# made by hand, twice\n" + text + "# end\n",
+    "spaces": lambda text: text.replace(",", " , "),
+    "trailing separator": lambda text: text.replace("\n", ",\n"),
+    "margin": lambda text: "".join("," + line for line in text.splitlines(True)),
+    "typographic minus": lambda text: text.replace("-", "\u2212"),
+}
+
+
+@pytest.fixture(params=["rows", "pandas"])
+def either_reader(request, monkeypatch):
+    if request.param == "pandas":
+        monkeypatch.setattr(entries, "PANDAS_FROM", 0)
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+@pytest.mark.parametrize(("text", "labels"), [(NAMED, "abc"), (BARE, range(3)), (EDGES, "abc")])
+def test_every_way_of_saving_gives_the_same_model(file, either_reader, way, text, labels):
+    model = load(file(SAVED_AS[way](text), "J.csv"))
+    assert np.array_equal(model.J.toarray(), J)
+    assert list(model.labels) == list(labels)
+    assert not model.h.any()
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("a,b,c\n" + BARE, "abc"),
+        ("0,1,2\n" + BARE, [0, 1, 2]),
+        (",7,8,9\n7,0,0.5,-1.25\n8,0.5,0,2\n9,-1.25,2,0", [7, 8, 9]),
+        ("id,7,8,9\n7,0,0.5,-1.25\n8,0.5,0,2\n9,-1.25,2,0", [7, 8, 9]),
+        ('"a" "b" "c"\n"a" 0 0.5 -1.25\n"b" 0.5 0 2\n"c" -1.25 2 0', "abc"),
+        ('"","a","b","c"\n"1",0,0.5,-1.25\n"2",0.5,0,2\n"3",-1.25,2,0', "abc"),
+        ("a,0,0.5,-1.25\nb,0.5,0,2\nc,-1.25,2,0", "abc"),
+        (",a,b,c\nc,-1.25,2,0\na,0,0.5,-1.25\nb,0.5,0,2", "abc"),
+        (",a,b,c\na,,,\nb,0.5,,\nc,-1.25,2,", "abc"),
+        ("name,a,b,c\na\nb,0.5\nc,-1.25,2", "abc"),
+        (",a,b,c\na,0,0.5,-1.25\nb,,0,2\nc,,,0", "abc"),
+        (",a,b,c\na,,0.5,-1.25\nb,0.5,,2\nc,-1.25,2,", "abc"),
+        ("0 0.5 -1.25\n0 0 2\n0 0 0", [0, 1, 2]),
+        ("0\n0.5 0\n-1.25 2 0", [0, 1, 2]),
+        ("0 0,5 -1,25\n0,5 0 2\n-1,25 2 0", [0, 1, 2]),
+        ("NA,焦虑,sleep loss\n" + BARE, ["NA", "焦虑", "sleep loss"]),
+        ("u,v,w\n" + BARE, "uvw"),
+        ("1 2 0.5\n1 3 -1.25\n2 3 2 # the last\n", [1, 2, 3]),
+        ("0 1 .5\n1 0 .5\n0 2 -125e-2\n2 1 2\n1 2 2", [0, 1, 2]),
+        ("10\t30\t-1.25\n900\t30\t2\n900\t10\t0.5", None),
+        ("weight,from,to\n0.5,a,b\n-1.25,a,c\n2,b,c", "abc"),
+        ("x,rho,y\n1,0.5,2\n1,-1.25,3\n2,2,3", [1, 2, 3]),
+        ("i,j,J\n0,1,0.5\n0,2,-1.25\n1,2,2", [0, 1, 2]),
+        (",from,to,weight\n0,a,b,0.5\n1,a,c,-1.25\n2,b,c,2", "abc"),
+        ("from to weight\n1 a b 0.5\n2 a c -1.25\n3 b c 2", "abc"),
+        ("Source,Target,Type,Weight\na,b,U,0.5\na,c,U,-1.25\nb,c,U,2", "abc"),
+        ("My graph\n0 1 0.5\n0 2 -1.25\n1 2 2", [0, 1, 2]),
+        ("0_1 01 0.5\n0_1 NA -1.25\n01 NA 2", ["0_1", "01", "NA"]),
+        ("é,a b,0.5\ne\u0301,c,-1.25\na\xa0b,c,2", ["é", "a b", "c"]),
+    ],
+)
+def test_layouts(file, either_reader, text, labels):
+    model = load(file(text))
+    if labels is None:
+        assert model.labels == (10, 30, 900)
+        assert np.array_equal(model.J.toarray(), J[np.ix_([0, 2, 1], [0, 2, 1])])
+    else:
+        assert list(model.labels) == list(labels)
+        assert np.array_equal(model.J.toarray(), J)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 1\n1 2\n2 0",
+        "1 2\n2 3\n3 1",
+        "1 2 1\n2 3 1\n1 3 1",
+        "0,1,1\n1,0,1\n1,1,0",
+        "a,b\nb,c\nc,a",
+        "source,target\na,b\nb,c\nc,a",
+        "left,right\n4,5\n5,6\n6,4",
+        "3 3\n1 2 1\n2 3 1\n1 3 1",
+        "3 3 0\n1 2 1\n2 3 1\n1 3 1",
+    ],
+)
+def test_the_unit_triangle(file, either_reader, text):
+    assert np.array_equal(load(file(text)).J.toarray(), 1 - np.eye(3))
+
+
+def test_what_other_libraries_write(tmp_path):
+    path, graph = tmp_path / "J.txt", nx.from_numpy_array(J)
+    for write in (
+        lambda: np.savetxt(path, J, header="a b c"),
+        lambda: np.savetxt(path, [[0, 1, 0.5], [0, 2, -1.25], [1, 2, 2]]),
+        lambda: pd.DataFrame(J).to_csv(path),
+        lambda: nx.to_pandas_edgelist(graph).to_csv(path),
+        lambda: nx.write_edgelist(graph, path),
+        lambda: nx.write_weighted_edgelist(graph, path),
+    ):
+        write()
+        assert np.array_equal(load(path).J.toarray(), J)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n5,0,3\n2,3,0", r"not symmetric: J\[0, 1\] = 1 but J\[1, 0\] = 5"),
+        (NAMED.replace("b,0.5", "b,"), "line 3, column 2: a number is missing"),
+        (NAMED.replace("a,0,", "a,n/a,"), "line 2, column 2: 'n/a' is not a number"),
+        (NAMED.replace("2,0\n", "NaN,0\n"), "line 4, column 3: 'NaN' is not a finite"),
+        (NAMED.replace("\nc,", "\nd,"), "line 4: there is a row 'd' and no column"),
+        (NAMED[: NAMED.index("\nc,")], "not square.*2 rows that end on line 3"),
+        ("a,a,c\n" + BARE, "'a' is used twice"),
+        ("n/a,.5,1,3\n.5,0,2,1\n1,2,0,1\n3,1,1,0", "line 1, column 1"),
+        (",.5,1,3\n.5,0,2,1\n1,2,0,1\n3,1,1,0", "line 1, column 1"),
+        ("0\t1,500\n1,500\t0", "line 1, column 2.*decimals or thousands"),
+        ("0;1.500;0,5\n1.500;0;1\n0,5;1;0", "line 1, column 2.*decimals or thousands"),
+        (",,\n0.5,,\n-1.25,2,", "with or without its diagonal"),
+        ("1 1\n1 3", "could be a matrix or an edge list.*--format"),
+        ("3 2 1\n1 2 1\n1 3 1", "line 1 could be an edge or the header.*--format"),
+        ("4 3\n1 2\n2 3\n1 4", "line 1 could be an edge or the header"),
+        ("0 1 1\n\n1 2 1\n0 1 1\n5 6 1", r"line 4: the pair \(0, 1\).*on line 1"),
+        ("a b 1\nb c 1\nc d 1\nc b 2", r"line 4: the pair \('c', 'b'\) has the value 2.*line 2"),
+        ("0 1 1\n1 2\n2 3 1\n3 4 1", "line 2: expected 3 values, and found 2"),
+        ("0 1\n1 2 1\n2 3 1\n3 4 1", "announces only 1"),
+        ("0 1 abc\n1 2 1\n2 3 1\n3 4 1", "line 1: 'abc' is not a number"),
+        ("0 1 1\n1 2 1\n2 3 1\n3 4 inf", "line 4: 'inf' is not a finite"),
+        ("0 1 1\n1 NA 1\n2 3 1\n3 4 1", "line 2: 'NA' cannot be a vertex"),
+        (EDGES.replace("a,b,0.5", "x,y,#DIV/0!"), "line 2: '#DIV/0!' is not a number"),
+        ("name,threshold\na,0.5\nb,1.5\nc,2.5", "line 2: '0.5' cannot be a vertex"),
+        ("person,friend\nann,bo\nbo,cy\ncy,ann", "line 1: this could be a header or an edge"),
+        ("a,#b,1\n#b,c,1\nc,d,1\nd,a,1\nd,e,1", "line 2 could be a comment or an edge"),
+        ("source,target,p,q\na,b,1,2\nb,c,1,2", "not clear which of the columns"),
+        ("source,target,weight\n", "no edge follows"),
+        ("# nothing\n\n", "holds no data"),
+    ],
+)
+def test_faults_and_doubts_are_named(file, either_reader, text, message):
+    with pytest.raises(ModelError, match=message):
+        load(file(text))
+
+
+def test_the_format_settles_a_doubt(file):
+    path = file("3 2 1\n1 2 1\n1 3 1")
+    assert load(path, format="edges").J.pair_count == 3
+    assert load(path, format="rudy").J.pair_count == 2
+    assert load(file("1 1\n1 3"), format="matrix").J.diagonal().tolist() == [1, 3]
+
+
+def test_large_lists_go_through_pandas_at_full_precision(file, monkeypatch):
+    values = np.random.default_rng(0).normal(size=200)
+    path = file("".join(f"{k} {k + 1} {value}\n" for k, value in enumerate(values)))
+    monkeypatch.setattr(entries, "PANDAS_FROM", 0)
+    monkeypatch.delattr(entries, "_by_rows")
+    model = load(path)
+    assert model.labels == range(201)
+    assert np.array_equal(model.J.edges()[2], values)
+
+
+def test_conventions(file):
+    path = file("0 1 2\n0 0 -3\n1 1 0.5\n2 2 0")
+    spins, line = read(path)
+    assert spins.log_weight([1, -1, 1]) == -2 - 3 - 0.5
+    assert "an edge list: 3 spins in {-1,+1}, 1 coupling, fields; weight = exp(sum" in line
+    assert load(path, energy=True).log_weight([1, -1, 1]) == 5.5
+    assert load(path, binary=True).log_weight([[1, 0, 1], [1, 1, 0]]).tolist() == [-3, -0.5]
+    both, line = read(path, binary=True, energy=True, fields={2: 10})
+    assert both.log_weight([1, 1, 1]) == 0.5 - 10
+    assert "variables in {0,1}" in line and "exp(-(" in line
+
+
+def test_a_binary_diagonal_is_named(file):
+    with pytest.raises(ModelError, match=r"weights\['a', 'a'\] is 10000"):
+        load(file(NAMED.replace("a,0,", "a,10000,")), binary=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5\n-1\n2",
+        "h\n0.5\n-1\n2",
+        "0.5 -1 2",
+        "c,a,b\n2,0.5,-1",
+        "c,2\na,0.5\nb,-1",
+        '"","x"\n"c",2\n"a",0.5\n"b",-1',
+        '"","x"\n"1",0.5\n"2",-1\n"3",2',
+        ",0\nc,2\na,0.5\nb,-1",
+        ",var,h\n0,c,2\n1,a,0.5\n2,b,-1",
+        "Thresholds\nvar;h\nc;2\na;0,5\nb;-1",
+        "h,var\n2,c\n0.5,a\n-1,b",
+    ],
+)
+def test_fields_are_matched_by_label(file, text):
+    assert load(file(NAMED), fields=file(text, "h.csv")).h.tolist() == [0.5, -1, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\n2", "there are 3 spins"),
+        ("a,1\nb,2", "no value for 'c'"),
+        ("a,1\nb,2\nz,3", "names 'z'"),
+        ("a,1\nb,2\nb,3", "'b' is used twice"),
+        ("a,1\nb,x\nc,3", "line 2"),
+    ],
+)
+def test_faulty_fields(file, text, message):
+    with pytest.raises(ModelError, match=f"h.csv: .*{message}"):
+        load(file(NAMED), fields=file(text, "h.csv"))
+
+
+def test_fields_as_values_or_an_array_file(file, tmp_path):
+    np.save(tmp_path / "h.npy", [1.0, 2, 3])
+    for fields in (tmp_path / "h.npy", [1, 2, 3], {"c": 3, "a": 1, "b": 2}):
+        assert load(file(NAMED), fields=fields).h.tolist() == [1, 2, 3]
+    states = [[1, 0, 1], [0, 0, 0], [1, 1, 1]]
+    assert load(file(NAMED), binary=True, fields=[1, 2, 3]).log_weight(states) == pytest.approx(
+        Model.from_binary(J, [1, 2, 3]).log_weight(states)
+    )
+
+
+def test_workbooks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "J.xlsx"
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet("wave 1")
+    sheet.append(["A title"])
+    sheet.append([None, None, "a", "-b", "c"])
+    for name, row in zip(["a", "-b", "c"], J.tolist(), strict=True):
+        sheet.append([None, name, *row[:2], str(row[2])])
+    book.save(path)
+    assert load(path).labels == ("a", "-b", "c")
+    assert np.array_equal(load(path).J.toarray(), J)
+    book.create_sheet("wave 2").append(["x", "y", 3])
+    book.save(path)
+    with pytest.raises(ModelError, match=r"2 sheets with data.*wave 2.*index"):
+        load(path)
+    assert load(path, index=1).log_weight([1, 1]) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,-1,1\n-1,-1,1",
+        "1.0 -1.0 1.0\n-1.0 -1.0 1.0",
+        "c,a,b\n1,1,-1\n1,-1,-1",
+        ",0,1,2\n0,1,-1,1\n1,-1,-1,1",
+        "0,1,2\n1,-1,1\n-1,-1,1",
+    ],
+)
+def test_states_from_other_tools(file, text):
+    states = read_states(file(text), labels="abc")
+    assert states.dtype == np.int8
+    assert states.tolist() == [[1, -1, 1], [-1, -1, 1]]
+
+
+def test_faulty_states(file, tmp_path):
+    for text, message in (
+        ("1,1\n1,10", "line 2: a state holds the value 10"),
+        ("1,1\n1", "line 2 has 1 values"),
+        ("1,1\n0,-1", "mix -1 and 0"),
+        ("a,b\n#DIV/0!,1\n1,1", "line 2, column 1"),
+    ):
+        with pytest.raises(ModelError, match=message):
+            read_states(file(text))
+    np.save(tmp_path / "s.npy", [[1, 257]])
+    with pytest.raises(ModelError, match="value 257"):
+        read_states(tmp_path / "s.npy")
