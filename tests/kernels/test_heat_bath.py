@@ -8,6 +8,7 @@ import pytest
 from oracles import P_VALUE, SIGMAS, all_states, brute_draws, brute_law, law_p_value
 from scipy import stats
 from storages import STORAGES, stored_as
+from transitions import transition_matrix
 
 import isinglass as ig
 from isinglass.core.run import Run
@@ -22,20 +23,6 @@ every_kernel = pytest.mark.parametrize(("storage", "precision"), KERNELS)
 
 def chains_on(model, precision, count=DRAWS, key=1):
     return open_chains(System(model, precision), range(count), key, Run())
-
-
-def one_sweep(J, h, sites):
-    """The exact transition matrix of heat-bath updates at these sites, in turn."""
-    states = all_states(len(J))
-    rows = np.arange(len(states))
-    total = np.eye(len(states))
-    for i in sites:
-        up = 1 / (1 + np.exp(-2 * (h[i] + states @ J[i] - J[i, i] * states[:, i])))
-        step = np.zeros_like(total)
-        step[rows, rows | 1 << i] = up
-        step[rows, rows & ~(1 << i)] = 1 - up
-        total = total @ step
-    return total
 
 
 @every_kernel
@@ -65,7 +52,7 @@ def test_a_site_sequence_has_its_exact_transition_law(storage, precision):
     chains = chains_on(model, precision)
     chains.spins = all_states(7)[0]
     chains.update([sites])
-    assert law_p_value(chains.spins, one_sweep(J, h, sites.tolist())[0]) > P_VALUE
+    assert law_p_value(chains.spins, transition_matrix(J, h, sites.tolist())[0]) > P_VALUE
 
 
 @every_kernel

@@ -9,10 +9,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, Self
 
 from isinglass.core.arguments import one_of, positive, whole
 from isinglass.core.errors import ModelError, OutOfTime
+
+_CUDA_THREADS = 2
+"""One feeds the GPU while the other unpacks draws. More would only hold more memory."""
 
 
 class Run:
@@ -27,11 +31,11 @@ class Run:
     time_limit
         Seconds from now, or None for no limit.
     threads
-        By default, the cores that this process may use.
+        By default, the cores that this process may use; with a GPU, two.
     progress
         Whether to draw a bar on standard error. By default, in a terminal or notebook.
     device
-        ``"cpu"`` or ``"cuda"``.
+        ``"cpu"``, or ``"cuda"``, which is refused here and now if there is no GPU.
     executor
         Runs the blocks of work in place of the threads.
     """
@@ -45,9 +49,12 @@ class Run:
         executor: Executor | None = None,
     ) -> None:
         self.time_limit = None if time_limit is None else positive(time_limit, "time_limit")
-        self.threads = _cores() if threads is None else whole(threads, "threads", 1)
         self.progress = _interactive() if progress is None else progress
         self.device = one_of(device, "device", ("cpu", "cuda"))
+        if device == "cuda":  # by name, like any back end that the core does not depend on
+            import_module("isinglass.kernels.cuda").require_gpu()
+        cores = min(_cores(), _CUDA_THREADS) if device == "cuda" else _cores()
+        self.threads = cores if threads is None else whole(threads, "threads", 1)
         if executor is not None and not hasattr(executor, "submit"):
             raise ModelError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
         self.executor = executor

@@ -40,6 +40,7 @@ _DOUBLE = (
     0.09023494684234268,
     0.0878208747590003,
 )
+_HALF_LN_2 = math.log(2) / 2
 
 ROUNDINGS = 4
 """P(up) is within this many unit roundoffs of sigmoid(2f), for every field f."""
@@ -98,11 +99,14 @@ def draw_noise(stream: Any, like: Any) -> tuple[Any, Any]:
 
 @inline
 def noise_from(bits: Any) -> Any:
-    """artanh(2u - 1) = ln(u/v)/2, where v = 1 - u and u = (mantissa bits + 1/2)/2^mantissa."""
+    """artanh(2u - 1) = ln(u/v)/2, where v = 1 - u and u = (mantissa bits + 1/2)/2^mantissa.
+
+    The CUDA back end compiles this function too, with scalar versions of the operations it names.
+    """
     mantissa, one = (52, 0x3FF << 52) if is_double(bits) else (23, 0x7F << 23)
     unit = 1 << mantissa
-    u = from_bits((bits & (unit - 1)) | one) - (1 - 0.5 / unit)
-    v = 1 - u
+    u = from_bits((bits & (unit - 1)) | one) - _real(1 - 0.5 / unit)
+    v = _real(1) - u
     # The bits of a float are close to its logarithm, so this is log2(u/v) rounded, times unit.
     power = (bits_of(u) - bits_of(v) + unit // 2) & -unit
     v = from_bits(bits_of(v) + power)
@@ -114,4 +118,10 @@ def noise_from(bits: Any) -> Any:
             series = fma(series, square, _DOUBLE[term])
     else:
         series = fma(fma(square, _SINGLE[2], _SINGLE[1]), square, _SINGLE[0])
-    return fma(z, series, to_float(power) * (math.log(2) / 2 / unit))
+    return fma(z, series, to_float(power) * _real(_HALF_LN_2 / unit))
+
+
+@inline
+def _real(constant: Any) -> Any:
+    """A constant in the precision of the noise. Beside a vector, any scalar is."""
+    return constant

@@ -1,0 +1,127 @@
+"""Arrange a sequence of sites so that a GPU can work on many at once, with the same result."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isinglass.core.jit import tight_kernel
+from isinglass.core.types import Array
+
+_WIDE = 4096
+"""A level with this many updates is worth a launch of its own, over many thread blocks."""
+_UPDATES_PER_THREAD = 4
+_MOST_SPREAD = 65_535
+_LATENCY, _SPEEDUP = 40, 100
+"""A step takes a thread block this many times as long as a core; all of them do 1/this as well."""
+
+
+class Launch(NamedTuple):
+    """A run of levels, the thread blocks that share it, its updates and its predicted steps.
+
+    ``cost`` is in units of `System.step_seconds`.
+    """
+
+    first: int
+    end: int
+    spread: int
+    updates: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Updates sorted into levels, which run one after another.
+
+    Attributes
+    ----------
+    sites, steps
+        Each update's site, and its place in the sequence as it was given.
+    bounds
+        Where each level starts, and where the last ends.
+    rows
+        The updates that a thread block takes at once.
+    """
+
+    sites: Array
+    steps: Array
+    bounds: Array
+    rows: int
+
+    @classmethod
+    def in_levels(cls, sites: Array, sparse: Any, factors: Any, rank: int, rows: int) -> "Schedule":
+        """Put each update in the level after the last one with its site, a neighbour or a factor.
+
+        Two updates with none of those in common commute, so the law is that of the sequence.
+        """
+        n = len(sparse[0]) - 1
+        levels, latest = np.empty(len(sites), np.int32), np.zeros(n + rank, np.int32)
+        _level(sites, *sparse[:2], *factors[:2], latest[:n], latest[n:], levels)
+        bounds = np.cumsum(np.bincount(levels), dtype=np.int64)
+        # NumPy sorts small integers by radix, in linear time.
+        steps = np.argsort(levels.astype(np.min_scalar_type(len(bounds))), kind="stable")
+        mean = len(sites) / (len(bounds) - 1)
+        rows = min(rows, 2 ** math.ceil(math.log2(mean)))
+        return cls(sites[steps], steps.astype(np.uint32), bounds, rows)
+
+    @classmethod
+    def in_tiles(cls, sites: Array, rows: int) -> "Schedule":
+        """Keep the order, and cut it into levels of ``rows`` updates."""
+        bounds = np.append(np.arange(0, len(sites), rows, dtype=np.int64), len(sites))
+        return cls(sites, np.arange(len(sites), dtype=np.uint32), bounds, rows)
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.sites, self.steps, self.bounds
+
+    def launches(self, blocks: int, cost: float) -> list[Launch]:
+        """Cut one pass into launches of about this cost, with each wide level by itself."""
+        widths = np.diff(self.bounds)
+        wide = widths >= _WIDE
+        rounds = np.where(wide, _UPDATES_PER_THREAD, -(-widths // self.rows))
+        spent = np.append(0, np.cumsum(_LATENCY * rounds + widths * (blocks / _SPEEDUP)))
+        apart = wide[1:] | wide[:-1] | (np.diff(spent[:-1] // cost) > 0)
+        cuts = [0, *(np.flatnonzero(apart) + 1).tolist(), len(widths)]
+        return [
+            Launch(
+                first,
+                end,
+                spread_for(int(widths[first]), self.rows * _UPDATES_PER_THREAD)
+                if wide[first]
+                else 1,
+                int(self.bounds[end] - self.bounds[first]),
+                float(spent[end] - spent[first]),
+            )
+            for first, end in itertools.pairwise(cuts)
+        ]
+
+
+def spread_for(count: int, per_thread_block: int) -> int:
+    """The thread blocks that share ``count`` things to do."""
+    return min(-(-count // per_thread_block), _MOST_SPREAD)
+
+
+@tight_kernel
+def _level(
+    sites: Array,
+    starts: Array,
+    neighbours: Array,
+    factor_starts: Array,
+    factors: Array,
+    of_site: Array,
+    of_factor: Array,
+    levels: Array,
+) -> None:
+    """Number the levels from 1. ``of_site`` and ``of_factor`` keep the latest level of each."""
+    for step in range(len(sites)):
+        i = sites[step]
+        latest = of_site[i]
+        for k in range(starts[i], starts[i + 1]):
+            latest = max(latest, of_site[neighbours[k]])
+        for k in range(factor_starts[i], factor_starts[i + 1]):
+            latest = max(latest, of_factor[factors[k]])
+        levels[step] = of_site[i] = latest + 1
+        for k in range(factor_starts[i], factor_starts[i + 1]):
+            of_factor[factors[k]] = latest + 1
