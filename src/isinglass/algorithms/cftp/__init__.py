@@ -2,7 +2,6 @@
 
 import math
 
-from isinglass.algorithms.cftp.past import FromThePast
 from isinglass.algorithms.cftp.pilot import FEWEST_SWEEPS, pilot
 from isinglass.algorithms.cftp.sandwiches import Bounds, Clusters
 from isinglass.algorithms.sampler import Sampler
@@ -35,9 +34,9 @@ def sampler(model: Model, draws: int, key: int, run: Run, *, budget: float) -> S
         whole = J.toarray() if 8 * J.expanded_count > J.n**2 else J.off_diagonal()
         model = Model(Couplings.of(whole), model.h)
 
-    clusters = Clusters.of(model)
+    clusters = Clusters.of(model, run)
     rival = clusters.seconds(draws, _AMPLE_CLUSTER_SWEEPS) if clusters else math.inf
-    best: FromThePast | None = pilot(Bounds(model), draws, key, run, min(budget, rival))
+    best = pilot(Bounds(model), draws, key, run, min(budget, rival))
     if clusters:
         best = pilot(clusters, draws, key, run, best.seconds if best else budget) or best
     return best

@@ -15,8 +15,10 @@ from isinglass.core.run import Run
 FEWEST_SWEEPS = 2
 _MOST_UNITS, _UNITS_SECONDS = 8, 2e-5
 """Several units run side by side, while one sweep of them all stays this short."""
-_FIRST_VERDICT, _STALLED = 16, 0.8
-"""A gap has stalled if it keeps this share while the sweeps double, from this many on."""
+_DRAWS_PER_UNIT, _MOST_BYTES = 16, 2**26
+"""Where the pilot is sure to be of use, it also gets a unit for every so many draws."""
+_EARLY, _STALLED_EARLY, _STALLED = 16, 0.99, 0.8
+"""The share that a stalled gap keeps while the sweeps double, before and from `_EARLY` sweeps."""
 _STALL_SHARE, _STALL_SECONDS = 1e-4, 0.1
 """Small models close by luck, so a stall may last this share of the budget, or this long."""
 _MARGIN = 1.15
@@ -27,11 +29,14 @@ def pilot(sandwich: Sandwich, draws: int, key: int, run: Run, budget: float) -> 
     if sandwich.seconds(draws, RESTARTS * FEWEST_SWEEPS) > budget:
         return None
     sweep_seconds = sandwich.seconds(1, 1)
-    units = int(np.clip(_UNITS_SECONDS / max(sweep_seconds, 1e-9), 1, _MOST_UNITS))
+    wanted = _UNITS_SECONDS / max(sweep_seconds, 1e-9)
+    if sandwich.always_closes:
+        wanted = max(wanted, min(draws / _DRAWS_PER_UNIT, _MOST_BYTES / sandwich.unit_bytes))
+    units = int(np.clip(wanted, 1, _MOST_UNITS))
     stall_seconds = min(_STALL_SHARE * budget, _STALL_SECONDS)
     state, streams = sandwich.widest(units), words_for(PILOT, key, range(units))
     sweeps = time = 0
-    verdict, earlier = _FIRST_VERDICT // 2, math.inf
+    verdict, earlier = FEWEST_SWEEPS, math.inf
     while True:
         more = 1 + sweeps // 16
         time = sandwich.advance(state, streams, time, more, run)
@@ -44,6 +49,7 @@ def pilot(sandwich: Sandwich, draws: int, key: int, run: Run, budget: float) -> 
             return found
         if sweeps >= verdict and not sandwich.always_closes:
             gap = float(gaps.sum())
-            if gap > _STALLED * earlier and units * sweeps * sweep_seconds > stall_seconds:
+            share = _STALLED_EARLY if sweeps < _EARLY else _STALLED
+            if gap > share * earlier and units * sweeps * sweep_seconds > stall_seconds:
                 return None
             verdict, earlier = 2 * sweeps, gap

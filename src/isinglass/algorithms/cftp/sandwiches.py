@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from isinglass.core.model import Model
 from isinglass.core.run import Run
@@ -18,6 +17,7 @@ from isinglass.kernels.random_cluster import (
     STAMP,
     UPPER,
     advance_clusters,
+    join_copies,
     opening_levels,
 )
 from isinglass.kernels.system import System
@@ -26,8 +26,9 @@ State = tuple[Array, ...]
 """Arrays with one row per unit: the draws that share a random stream."""
 
 _CALL_SECONDS = 0.02
+_EDGES_AT_ONCE = 2**20
 _CORNER = 32
-"""A frustrated model nearly always shows it among so few spins, if they are coupled at all."""
+"""A dense model that is frustrated nearly always shows it among so few spins."""
 
 
 class Sandwich(ABC):
@@ -129,19 +130,21 @@ class Clusters(Sandwich):
 
     def __init__(self, ends: Array, couplings: Array, gauge: Spins) -> None:
         self._levels = opening_levels(abs(couplings))
-        self._ends, self._gauge = ends.astype(np.uint32), gauge
+        self._ends, self._gauge = ends, gauge
         self.n, self.steps = len(gauge) - 1, len(self._levels)
         self.unit_bytes = 64 * len(gauge)
         links = -np.expm1(-2 * abs(couplings)).sum()
         self.step_seconds = float(1 + 50 * links / self.steps) * 1e-9
 
     @classmethod
-    def of(cls, model: Model) -> "Clusters | None":
+    def of(cls, model: Model, run: Run) -> "Clusters | None":
         """The method for a model that has an edge or a field, unless it is frustrated."""
-        if model.n > _CORNER and _gauge(_CORNER, *_edges(model.part(np.arange(_CORNER)))) is None:
-            return None
+        if model.J.is_dense and model.n > _CORNER:
+            corner = model.part(np.arange(_CORNER))
+            if _gauge(_CORNER, *_edges(corner), run) is None:
+                return None
         ends, couplings = _edges(model)
-        gauge = _gauge(model.n, ends, couplings)
+        gauge = _gauge(model.n, ends, couplings, run)
         return None if gauge is None or not len(ends) else cls(ends, couplings, gauge)
 
     def widest(self, units: int) -> State:
@@ -158,9 +161,7 @@ class Clusters(Sandwich):
         links = state[0][:, LOWER]
         vertices = np.arange(links[..., 0].size).reshape(links.shape[:2])
         alive = links[..., STAMP] >= time - self.steps
-        tops = np.where(alive, links[..., PARENT] + vertices[:, :1], vertices)
-        while not np.array_equal(higher := tops.take(tops), tops):
-            tops = higher
+        tops = _roots(np.where(alive, links[..., PARENT] + vertices[:, :1], vertices))
         bits = np.unpackbits(coins.view(np.uint8), axis=1, count=self.n + 1).view(np.int8)
         signs = (2 * bits.take(tops) - 1) * self._gauge
         return np.asarray(signs[:, 1:] * signs[:, :1])
@@ -174,18 +175,22 @@ def _edges(model: Model) -> tuple[Array, Array]:
     rows, columns, couplings = model.J.edges()
     held = np.flatnonzero(model.h).astype(rows.dtype)
     ends = np.column_stack([np.append(rows, held), np.append(columns, np.full_like(held, -1))])
-    return ends + 1, np.append(couplings, model.h[held])
+    return (ends + 1).astype(np.uint32), np.append(couplings, model.h[held])
 
 
-def _gauge(n: int, ends: Array, couplings: Array) -> Spins | None:
-    """Signs g of the n + 1 vertices with g_a g_b J_ab > 0 on every edge, if there are any.
+def _gauge(n: int, ends: Array, couplings: Array, run: Run) -> Spins | None:
+    """Signs g of the n + 1 vertices with g_a g_b J_ab > 0 on every edge, if there are any."""
+    parents = np.arange(2 * n + 2)
+    for first in range(0, len(ends), _EDGES_AT_ONCE):
+        run.check()
+        these = slice(first, first + _EDGES_AT_ONCE)
+        if not join_copies(ends[these], couplings[these], parents):
+            return None
+    return (1 - 2 * (_roots(parents)[::2] & 1)).astype(np.int8)
 
-    Give each vertex a copy per sign, and join the copies that an edge allows together.
-    """
-    from scipy.sparse.csgraph import connected_components
 
-    a, b = 2 * ends[:, 0], 2 * ends[:, 1] + (couplings < 0)
-    copies = np.append(a, a ^ 1), np.append(b, b ^ 1)
-    cover = sparse.csr_array((np.ones(2 * len(a)), copies), (2 * n + 2, 2 * n + 2))
-    up, down = connected_components(cover, directed=False)[1].reshape(-1, 2).T
-    return None if (up == down).any() else np.where(up < down, 1, -1).astype(np.int8)
+def _roots(parents: Array) -> Array:
+    """Where the parents lead from each flat index. A root is its own parent."""
+    while not np.array_equal(higher := parents.take(parents), parents):
+        parents = higher
+    return parents

@@ -17,9 +17,11 @@ MOST_NATS = 12.0
 _ROUNDING = 2.0**-46
 _CORNER = 64
 _MOST_COLUMNS = 64
-_LEAST_DENSITY, _SMALL = 0.05, 3000
-"""Other storage is written out as a matrix if it is this dense and has no more spins than this."""
-_ROUNDS, _NEWTON_STEPS = 16, 12
+_LEAST_DENSITY, _SMALL = 0.2, 3000
+"""Three factors join a third of the pairs or so. Stored ones are written out up to this size."""
+_ROUNDS, _NEWTON_STEPS = 30, 12
+_MOST_SWELLING = 100
+"""Factors this much larger than J cost digits. The fit to a star, for one, grows without end."""
 _BAND = 256
 
 
@@ -38,7 +40,7 @@ def find_factors(J: Couplings, run: Run) -> Factors | None:
     stored = _from_storage(J) if J.rank or not J.pair_count else None
     if stored and stored.rest is None:
         return stored
-    if J.is_dense or (J.n <= _SMALL and 2 * J.expanded_count >= _LEAST_DENSITY * J.n**2):
+    if 2 * (J.expanded_count if J.n <= _SMALL else J.pair_count) >= _LEAST_DENSITY * J.n**2:
         matrix = J.without_diagonal().toarray() if J.rank or not J.is_dense else J.pairs
         return _from_entries(matrix, run) or stored
     return stored
@@ -62,7 +64,7 @@ def _from_storage(J: Couplings) -> Factors | None:
     if rest and _nats(J.n, rest.row_sums.sum(), (J.pairs * J.pairs).sum()) > MOST_NATS:
         return None
     columns, w = J.U[:, shared].toarray(), J.w[shared]
-    triangle = np.linalg.qr(columns, mode="r")
+    triangle = np.asarray(np.linalg.qr(columns, mode="r"))
     values, turn = np.linalg.eigh((triangle * w) @ triangle.T)
     kept = abs(values) > _ROUNDING * abs(values).max(initial=0)
     if kept.sum() > MOST_RANK:
@@ -75,16 +77,18 @@ def _from_storage(J: Couplings) -> Factors | None:
 def _from_entries(matrix: Floats, run: Run) -> Factors | None:
     """Fit ever more factors. Each must gain a nat, unless it leaves no rest at all."""
     n = len(matrix)
-    tolerance = _ROUNDING * _sizes(matrix, np.zeros(0), np.zeros((n, 0)), run)[0]
+    scale = _sizes(matrix, np.zeros(0), np.zeros((n, 0)), run)[0]
     best, to_beat = None, MOST_NATS
     for either_sign in (False, True):
         diagonal = np.zeros(n)
         block = np.random.default_rng(0).standard_normal((n, MOST_RANK + 1))
         for rank in range(1, min(n, MOST_RANK) + 1):
             values, block, diagonal = _fit(matrix, rank, either_sign, block, diagonal, run)
+            if abs(values).max() > _MOST_SWELLING * scale:
+                break
             vectors = block[:, :rank]
             total, squares = _sizes(matrix, values, vectors, run)
-            if total <= tolerance:
+            if total <= _ROUNDING * scale:
                 return _by_sign(values, vectors, None)
             if (nats := _nats(n, total, squares)) < to_beat:
                 best, to_beat = (values, vectors), nats - 1
@@ -117,7 +121,7 @@ def _fit(
         values, block = values[leading[:rank]], basis @ turn[:, leading]
         miss = block[:, :rank] ** 2 @ values - diagonal
         size = float(abs(miss).max())
-        if size <= abs(diagonal).max() * _ROUNDING / 8 or (turns > 3 and size > 0.7 * previous):
+        if size <= abs(diagonal).max() * _ROUNDING / 8 or (turns > 3 and size > 0.9 * previous):
             break
         diagonal, previous = diagonal + _newton_step(block[:, :rank], miss), size
     return values, block, diagonal
@@ -130,7 +134,7 @@ def _newton_step(vectors: Floats, miss: Floats) -> Floats:
     n = len(miss)
     products = (vectors[:, :, None] * vectors[:, None, :]).reshape(n, -1)
     # The ridge keeps the step finite where the entries do not determine the diagonal.
-    own = 1 - 2 * (vectors**2).sum(axis=1) + 1e-6
+    own = 1 - 2 * (vectors**2).sum(axis=1) + 1e-7
     system = LinearOperator((n, n), lambda x: own * x + products @ (x @ products), dtype=float)
     return np.asarray(cg(system, miss, rtol=1e-8, maxiter=_NEWTON_STEPS)[0])
 

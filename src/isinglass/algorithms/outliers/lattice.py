@@ -25,7 +25,7 @@ _TAIL = 9.0
 """The lattice reaches this far past the largest U's, which leaves out a share of 2e-19."""
 _NEGLIGIBLE = 35.0
 """Each halving drops a share of at most exp(-_NEGLIGIBLE) of the sum."""
-TERM_SECONDS = 6e-9
+_TERM_SECONDS = 6e-9
 _MOST_SECONDS, _FEW_POINTS, _MOST_POINTS = 10.0, 1000, 2**23
 """A lattice may take this many predicted seconds, or any time if it has few points."""
 _TILE = 2**15
@@ -97,7 +97,8 @@ class Lattice:
         )
 
         def located(numbers: Array) -> Floats:
-            return SPACING * (np.column_stack(np.unravel_index(numbers, shape)) - whole / 2)
+            places: Floats = np.column_stack(np.unravel_index(numbers, shape)) - whole / 2
+            return SPACING * places
 
         boxes = np.zeros(1, np.int64)
         while side > 1:
@@ -107,13 +108,15 @@ class Lattice:
             highest = logs[places.reshape(len(boxes), -1)].max(axis=1)
             bound = highest + rank * ((SPACING * side) ** 2 / 8 + math.log(side))
             boxes = boxes[bound + math.log(len(boxes)) > logs.max() - _NEGLIGIBLE]
+            if side == 4:  # by now a quarter of the points left, or more, will stay
+                self._require_affordable(len(boxes) * side**rank // 4)
             side //= 2
             boxes = (boxes[:, None] + side * corners).ravel()
         self._require_affordable(len(boxes))
         return located(boxes)
 
     def _require_affordable(self, points: int) -> None:
-        most = min(_MOST_SECONDS / TERM_SECONDS / len(self._terms), _MOST_POINTS)
+        most = min(_MOST_SECONDS / _TERM_SECONDS / len(self._terms), _MOST_POINTS)
         if points > max(most, _FEW_POINTS):
             raise TooLarge(f"the lattice of fields would need {points:,} points or more")
 

@@ -11,6 +11,8 @@ from isinglass.kernels.noise import STREAM_WORDS, draw_noise, open_stream, rando
 from isinglass.kernels.vector import fma, load, splat
 
 _POINT_SECONDS, _SPIN_SECONDS = 1e-7, 1e-9
+_OWN_KEYS = 1 << 192
+"""Keeps the draws independent of any chains that go on from them under the same key."""
 
 
 class Mixture:
@@ -23,7 +25,7 @@ class Mixture:
         self._cumulative = np.cumsum(lattice.weights)
 
     def blocks(self, blocks: range, key: int, run: Run) -> Spins:
-        words = random_words(key, blocks.start, len(blocks), STREAM_WORDS + LANES)
+        words = random_words(key + _OWN_KEYS, blocks.start, len(blocks), STREAM_WORDS + LANES)
         levels = (words[:, STREAM_WORDS:] >> 11) * 2.0**-53 * self._cumulative[-1]
         points = self._points[np.searchsorted(self._cumulative, levels)]
         state = np.empty((len(words), self.n), np.uint64)

@@ -1,0 +1,70 @@
+"""Exact draws past the certificate: coupling from the past and the lattice of fields."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from harness import Row, best_times, duration, timed
+
+import isinglass as ig
+from isinglass.diagnostics import effective_size
+
+CRITICAL = 0.44068679
+
+
+def run() -> Iterator[Row]:
+    yield critical_torus(128, draws=128, sweeps=4000)
+    glass = ig.models.lattice((64, 64), 0.3, couplings="signs", rng=0)
+    yield exact_draws("+-J 64 x 64 torus at beta 0.3, bounding chains", glass, 1024, "cftp")
+    yield from few_factors(10**6, 2000)
+
+
+def critical_torus(side: int, draws: int, sweeps: int) -> Row:
+    """Independent exact draws, beside what the better cluster method of mcising is worth."""
+    model = ig.models.lattice((side, side), CRITICAL)
+    ours = draws / _seconds(partial(ig.sample, model, draws, method="cftp", rng=0, threads=1))
+    rates = {name: _mcising_rate(name, side, sweeps) for name in ("wolff", "swendsen_wang")}
+    best = max(rates, key=rates.__getitem__)
+    return Row(
+        f"Critical {side} x {side} torus",
+        f"{ours:.3g} exact draws/s",
+        f"mcising ({best}) {rates[best]:.3g} effective samples/s",
+        f"{ours / rates[best]:.3g}x",
+    )
+
+
+def few_factors(n: int, dense_n: int) -> Iterator[Row]:
+    fields = np.random.default_rng(0).normal(0, 0.1, n)
+    matrix = ig.models.hopfield(dense_n, 3, 2.0, rng=0).J.toarray()
+    np.fill_diagonal(matrix, 0)
+    models = {
+        f"Curie-Weiss, n = {n:,}, unequal fields": ig.models.curie_weiss(n, 2.0, fields),
+        f"Hopfield, 3 patterns, n = {n:,}": ig.models.hopfield(n, 3, 2.0, fields, rng=0),
+        f"Hopfield, 3 patterns, as a matrix, n = {dense_n:,}": ig.Model(matrix),
+    }
+    for name, model in models.items():
+        yield Row(f"{name}: log Z", duration(_seconds(partial(ig.log_z, model, threads=1))))
+        yield exact_draws(name, model, 256, "auto")
+
+
+def exact_draws(name: str, model: ig.Model, draws: int, method: str) -> Row:
+    call = partial(ig.sample, model, draws, method=method, rng=0, threads=1)
+    return Row(f"{name}: {draws:,} {call().guarantee} draws", duration(timed(call)))
+
+
+def _seconds(call: partial) -> float:
+    call()
+    return best_times({"ours": call})["ours"]
+
+
+def _mcising_rate(algorithm: str, side: int, sweeps: int) -> float:
+    """Effective samples per second of the slower of energy and |magnetisation|, after a warm-up."""
+    from mcising._core import IsingSimulation
+
+    simulation = IsingSimulation(side, 1.0, 0.0, 0.0, 0.0, 0, algorithm)
+    simulation.sweep(sweeps // 4, temperature=1 / CRITICAL)
+    series = {}
+    measure = partial(simulation.production_sweeps, temperature=1 / CRITICAL, store_configs=False)
+    seconds = timed(lambda: series.update(measure(sweeps, 1)))
+    observables = np.array([series["energies"], np.abs(series["magnetizations"])])
+    return float(effective_size(observables[:, None]).min()) / seconds
