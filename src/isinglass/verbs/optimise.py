@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 
-from isinglass.algorithms.optimise.bound import upper_bound
+from isinglass.algorithms.optimise.bound import cut_ceilings
 from isinglass.algorithms.optimise.search import Search
 from isinglass.core.arguments import finite, generator, whole
 from isinglass.core.errors import Interrupted, ModelError, OutOfTime
@@ -15,7 +16,6 @@ from isinglass.core.model import Model, require_model
 from isinglass.core.results import Cut, GroundState
 from isinglass.core.run import Run
 from isinglass.core.types import Seed, Spins
-from isinglass.kernels.groups import new_key
 
 Out = TypeVar("Out")
 
@@ -48,21 +48,19 @@ def ground_state(
     start
         A state or an earlier result, in the model's own values. The answer is no worse.
     sweeps
-        The effort, in sweeps of each chain.
+        The length of the longest anneals, in place of the default or of the whole time limit.
     """
     model = require_model(model)
-    goal = math.inf if target is None else finite(target, "target")
-    sweeps, key = None if sweeps is None else whole(sweeps, "sweeps"), new_key(generator(rng))
+    sweeps = None if sweeps is None else whole(sweeps, "sweeps")
     with Run(time_limit, threads, progress, device, executor) as run:
-        search = Search(model, _start(model, start))
+        search = Search(model, _start(model, start), _target(target), generator(rng), run)
 
         def work() -> None:
-            search.solve(run)
-            if not search.optimal:
-                search.anneal(goal, sweeps, key, run)
+            search.solve()
+            search.anneal(sweeps)
 
-        def wrap() -> GroundState:
-            state = model.from_spins(search.state.copy())
+        def wrap(spins: Spins) -> GroundState:
+            state = model.from_spins(spins)
             found = state, model.log_weight(state), search.optimal
             return GroundState(*found, model.labels, model.binary, search.method, search.reason)
 
@@ -101,40 +99,38 @@ def maxcut(
     total = float((W @ np.ones(W.n)).sum()) / 2
     # The log weight of this model is the weight of the cut.
     model = Model(W.scaled(-1 / 2), offset=total / 2, labels=graph.labels).as_binary()
-    goal = math.inf if target is None else finite(target, "target")
-    sweeps, key = None if sweeps is None else whole(sweeps, "sweeps"), new_key(generator(rng))
+    sweeps = None if sweeps is None else whole(sweeps, "sweeps")
     with Run(time_limit, threads, progress, device, executor) as run:
-        search = Search(model, _start(model, start))
-        ceiling = total / 2 + float(W.row_sums.sum()) / 4
+        search = Search(model, _start(model, start), _target(target), generator(rng), run)
 
         def work() -> None:
-            nonlocal ceiling
-            search.solve(run)
+            search.solve()
             if not search.optimal:
-                ceiling = min(ceiling, total / 2 + upper_bound(model.J, run))
-                search.anneal(min(goal, ceiling), sweeps, key, run)
+                for ceiling in cut_ceilings(model, search.core, search.ceiling, run):
+                    search.cap(ceiling)
+            search.anneal(sweeps)
 
-        def wrap() -> Cut:
-            side = (search.state != search.state[:1]).astype(np.int8)
-            value = float(side @ (W @ (1 - side)))
-            bound = value if search.optimal else ceiling
-            return Cut(
-                value, side, bound, search.optimal, model.labels, search.method, search.reason
-            )
+        def wrap(spins: Spins) -> Cut:
+            side = (spins != spins[:1]).astype(np.int8)
+            value, optimal = float(side @ (W @ (1 - side))) + 0.0, search.optimal
+            bound = value if optimal else search.ceiling
+            return Cut(value, side, bound, optimal, model.labels, search.method, search.reason)
 
         return _best_so_far(search, work, wrap)
 
 
-def _best_so_far(search: Search, work: Callable[[], None], wrap: Callable[[], Out]) -> Out:
+def _best_so_far(search: Search, work: Callable[[], None], wrap: Callable[[Spins], Out]) -> Out:
+    """Here a time limit is an effort to spend, so reaching it is no error."""
     try:
-        work()
-    except OutOfTime:
-        pass
+        with suppress(OutOfTime):
+            work()
+        return wrap(search.finish())
     except KeyboardInterrupt:
-        search.finish()
-        raise Interrupted(wrap()) from None
-    search.finish()
-    return wrap()
+        raise Interrupted(wrap(search.finish(hurry=True))) from None
+
+
+def _target(target: float | None) -> float:
+    return math.inf if target is None else finite(target, "target")
 
 
 def _as_graph(graph: Any) -> Model:

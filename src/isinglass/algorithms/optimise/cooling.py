@@ -1,0 +1,122 @@
+"""Anneal one block of chains, over temperatures that the model itself shows."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from isinglass.core.model import Model
+from isinglass.core.run import Run
+from isinglass.core.types import Floats, Spins
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.chains import Chains, open_chains
+from isinglass.kernels.system import System
+
+_LADDER = np.arange(18)
+"""log2 beta for the survey. It ends where single precision stops telling energies apart."""
+_MEMORY = np.array([0.05, 0.4, 0.93, 0.995])
+_PROGRESS = np.array([0, 0.05, 0.94, 1])
+"""An anneal reaches each share of the chains' final memory at this share of its sweeps."""
+_FROZEN = 0.998
+_SWEEPS_PER_STAGE, _FEWEST_STAGES, _MOST_STAGES = 40, 4, 64
+_QUENCH = 2.0 ** np.array([[1], [2], [3], [5], [9]])
+
+
+@dataclass(frozen=True)
+class Cooling:
+    """A model scaled so that no local field exceeds 1, and the betas at which it freezes.
+
+    Attributes
+    ----------
+    log_betas
+        log2 beta at each share of `_PROGRESS`. The schedule is geometric between them.
+    """
+
+    model: Model
+    system: System
+    log_betas: Floats
+
+    @classmethod
+    def survey(cls, model: Model, key: int, run: Run) -> tuple["Cooling", Spins]:
+        """Cool quickly and watch the chains freeze. Also return the best state at the end.
+
+        Their memory is 1 - (distance from the same chain two sweeps ago)/(distance from another
+        chain). Sweeps are wasted while it is near 0, and once it has stopped growing.
+        """
+        scale = float((model.J.row_sums + abs(model.h)).max()) or 1.0
+        model = Model(model.J.scaled(1 / scale), model.h / scale)
+        chains = open_chains(System.of(model, "single"), range(LANES), key, run)
+        memory = np.ones(len(_LADDER))
+        for rung in _LADDER:
+            chains.sweep(1, 2.0**rung)
+            before = chains.words
+            chains.sweep(2, 2.0**rung)
+            now = chains.words
+            apart = np.bitwise_count(now ^ (now >> 1 | now << LANES - 1)).sum()
+            memory[rung] = 1 - np.bitwise_count(now ^ before).sum() / max(apart, 1)
+            if memory[rung] > _FROZEN:
+                break
+        memory = np.maximum.accumulate(memory) + 1e-9 * _LADDER
+        log_betas = np.interp(_MEMORY * memory[-1], memory, _LADDER)
+        # Where all chains end in one state, their memory jumps late, so leave room before it.
+        log_betas[:2] = np.minimum(log_betas[:2], log_betas[2] - [3, 2])
+        cooling = cls(model, chains.system, log_betas)
+        return cooling, cooling.ranked(chains)[0]
+
+    def anneal(
+        self,
+        sweeps: float,
+        seconds: float,
+        key: int,
+        run: Run,
+        *,
+        select: bool = False,
+        start: Spins | None = None,
+    ) -> Spins:
+        """The last states of 64 chains, best first, after these sweeps or seconds if fewer.
+
+        With ``select`` this is population annealing: between stages, chains are copied in
+        proportion to exp(change of beta times log weight). Chains that leave a ``start`` join the
+        schedule half-way, so that they keep most of it.
+        """
+        deadline = time.monotonic() + seconds
+        chains, rng = open_chains(self.system, range(LANES), key, run), np.random.default_rng(key)
+        if start is not None:
+            chains.spins = start
+        pace = self.system.n * self.system.step_seconds
+        expected = min(sweeps, seconds / pace)
+        stages = int(np.clip(expected / _SWEEPS_PER_STAGE, _FEWEST_STAGES, _MOST_STAGES))
+        marks = np.linspace(0 if start is None else 0.5, 1, stages + 1)
+        for stage in range(stages):
+            began = time.monotonic()
+            affordable = ((deadline - began) / pace - len(_QUENCH)) / (stages - stage)
+            count = math.ceil(max(1, min(sweeps / stages, affordable)))
+            betas = self._betas(np.linspace(marks[stage], marks[stage + 1], count + 1))
+            chains.sweep(count, betas[1:, None])
+            if select and stage + 1 < stages:
+                _resample(chains, betas[-1] - betas[0], rng)
+            pace = max(time.monotonic() - began, 1e-9) / count
+        chains.sweep(len(_QUENCH), betas[-1] * _QUENCH)
+        return self.ranked(chains)
+
+    def ranked(self, chains: Chains) -> Spins:
+        """The chains' states, sorted best first within each connected component."""
+        states, component = chains.spins, self.model.J.components
+        if not component.any():
+            return states[np.argsort(-chains.energies().sum(axis=0), kind="stable")]
+        J, h = self.model.J, self.model.h
+        weights = np.array([np.bincount(component, s * (J @ s / 2 + h)) for s in states])
+        order = np.argsort(-weights.round(9), axis=0, kind="stable").astype(np.uint8)
+        return np.take_along_axis(states, order[:, component], axis=0)
+
+    def _betas(self, progress: Floats) -> Floats:
+        return np.asarray(2.0 ** np.interp(progress, _PROGRESS, self.log_betas))
+
+
+def _resample(chains: Chains, step: float, rng: np.random.Generator) -> None:
+    """Systematic resampling, which loses the fewest chains."""
+    log_weights = step * chains.energies().sum(axis=0)
+    totals = np.cumsum(np.exp(log_weights - log_weights.max()))
+    marks = (np.arange(LANES) + rng.random()) / LANES * totals[-1]
+    chains.spins = chains.spins[np.searchsorted(totals, marks)]

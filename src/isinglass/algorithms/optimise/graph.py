@@ -1,0 +1,49 @@
+"""A model as one signed graph: the fields are couplings to a last spin, the anchor, held at +1."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from isinglass.core.couplings import Couplings
+from isinglass.core.model import Model
+from isinglass.core.types import Array, Sparse, Spins
+
+ROUNDING = 2.0**-46
+"""A sum this small beside its terms counts as zero, so that ties stay ties at any scale."""
+
+
+def is_sparse(model: Model) -> bool:
+    return not (model.J.is_dense or model.J.rank)
+
+
+def anchored(model: Model) -> Sparse:
+    """The couplings, with the fields as a last row and column."""
+    fields = sparse.csr_array(model.h[None])
+    return sparse.block_array([[model.J.off_diagonal(), fields.T], [fields, None]], format="csr")
+
+
+def unanchored(graph: Sparse, offset: float = 0.0) -> Model:
+    """The inverse of `anchored`."""
+    return Model(Couplings.of(graph[:-1, :-1]), graph[[-1], :-1].toarray()[0], offset=offset)
+
+
+def significant(sums: Sparse, sizes: Sparse) -> Sparse:
+    """Drop the sums that cancel, given the sizes of their terms."""
+    return sums.multiply(abs(sums) > ROUNDING * sizes).tocsr()
+
+
+def components(n: int, first: Array, second: Array) -> tuple[int, Array]:
+    """The number of components that these edges leave, and each vertex's component."""
+    edges = sparse.csr_array((np.ones(len(first)), (first, second)), (n, n))
+    count, component = connected_components(edges, directed=False)
+    return count, component
+
+
+def unfrustrated_state(model: Model) -> Spins | None:
+    """The state that satisfies every coupling and field, if there is one."""
+    edges, n = sparse.triu(anchored(model), format="coo"), model.n + 1
+    # Vertex 2i stands for spin i up and 2i + 1 for down. An edge joins the values that it favours.
+    first, second = 2 * edges.row, 2 * edges.col + (edges.data < 0)
+    _, component = components(2 * n, np.r_[first, first ^ 1], np.r_[second, second ^ 1])
+    state = np.sign(component[::2] - component[1::2]).astype(np.int8)
+    return state[:-1] * state[-1] if state.all() else None
