@@ -3,6 +3,7 @@ import json
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
 from isinglass import exact
 from isinglass.core.errors import TooLarge

@@ -159,7 +159,7 @@ def _choose_sides(
     stack = np.zeros((len(arcs) + 2, 4), np.int64)
     for arc in range(m):
         ref[arc], side[arc] = -1, 1
-    v = top = np.int64(0)
+    v, top = np.int64(0), out[0]
     while v or cursor[0] < out[1]:
         if out[v] + cursor[v] == out[v + 1]:
             arc = parent[v]

@@ -1,4 +1,4 @@
-"""Compiled graph routines behind the elimination order. Graphs come as 32-bit CSR arrays."""
+"""Compiled graph routines behind the elimination order. Graphs come as CSR arrays."""
 
 import math
 
@@ -161,13 +161,13 @@ def greedy(
     n = len(bits)
     edges, links = np.zeros(room, np.int64), np.zeros((room, 2), np.int32)
     head, gone, touched = np.zeros(n, np.int32), np.zeros(n, np.int32), np.zeros(n, np.int32)
-    order, near, far = np.zeros(n, np.int32), np.zeros(n, np.int32), np.zeros(n, np.int32)
-    tree, scores, load = np.zeros(2 * n, np.int32), np.zeros(n), np.zeros(n)
+    order, near, far = np.zeros(n, np.int32), np.zeros(n, np.int64), np.zeros(n, np.int64)
+    tree, scores, load = np.zeros(2 * n, np.int64), np.zeros(n), np.zeros(n)
     used = 0
     for v in range(n):
         tree[n + v], near[v], scores[v] = v, v, math.inf
         for u in neighbours[first[v] : first[v + 1]]:
-            slot, key = _slot(edges, np.int64(u), v)
+            slot, key = _slot(edges, u, v)
             used += 1
             edges[slot], links[used, 0], links[used, 1], head[v] = key, u, head[v], used
             load[v] += bits[u]
@@ -178,18 +178,18 @@ def greedy(
         for u in near[:count]:
             score = math.inf
             if load[u] <= most[u]:
-                degree, fill = _living(np.int64(u), head, links, gone, far), 0
+                degree, fill = _living(u, head, links, gone, far), 0
                 for i in range(0 if grow else degree):
                     for j in range(i):
-                        fill += not edges[_slot(edges, np.int64(far[i]), np.int64(far[j]))[0]]
+                        fill += not edges[_slot(edges, far[i], far[j])[0]]
                 if degree <= 2:
                     score = load[u] - 1e3
                 elif grow:
                     score = load[u] + bias[u] if touched[u] else 1e3 + bias[u]
                 else:
                     score = fill + load[u] / 64 + bias[u]
-            _set_score(tree, scores, np.int64(u), score)
-        v = np.int64(tree[1])
+            _set_score(tree, scores, u, score)
+        v = tree[1]
         if scores[v] == math.inf:
             return order[:done], True
         count = _living(v, head, links, gone, near)
@@ -199,11 +199,11 @@ def greedy(
         done += 1
         _set_score(tree, scores, v, math.inf)
         for i in range(count):
-            a = np.int64(near[i])
+            a = near[i]
             load[a] -= bits[v]
             touched[a] |= count > 2
             for j in range(i):
-                b = np.int64(near[j])
+                b = near[j]
                 slot, key = _slot(edges, a, b)
                 if not edges[slot]:
                     edges[slot] = key

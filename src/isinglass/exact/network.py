@@ -17,7 +17,7 @@ def starts(lengths: Array) -> Array:
 def within(lengths: Array) -> Array:
     """0, 1, ..., length - 1 for each length, end to end."""
     first = starts(lengths)
-    return np.arange(first[-1]) - np.repeat(first[:-1], lengths)
+    return np.asarray(np.arange(first[-1]) - np.repeat(first[:-1], lengths))
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,7 +97,8 @@ class Search:
 
     def _most(self) -> Floats:
         """The entries past which one message alone rules an order out."""
-        return np.minimum(np.minimum(self.seconds, self._ceiling) / READ_SECONDS, MAX_ENTRIES)
+        seconds: Floats = np.minimum(self.seconds, self._ceiling)
+        return (seconds / READ_SECONDS).clip(max=MAX_ENTRIES)
 
     def _sweep(self, roots: Array) -> Array:
         """Breadth-first order backwards, towards a vertex at the far end from the first root."""
@@ -135,9 +136,10 @@ class Search:
             bias[np.searchsorted(sites, sweep)] = np.arange(n) / n
         bits = np.log2(np.maximum(self._sizes[sites], 2))
         most = np.log2(np.maximum(self._most(), 1))[self._component[sites]] + 1e-6
+        neighbours = graph.indices.astype(np.int64)
         room, fitted = 1 << (2 * graph.nnz + 1024).bit_length(), False
         while not fitted:
-            gone, fitted = graphs.greedy(graph.indptr, graph.indices, bits, most, bias, grow, room)
+            gone, fitted = graphs.greedy(graph.indptr, neighbours, bits, most, bias, grow, room)
             room *= 4
         left = np.delete(sites, gone)
         self._consider(np.concatenate([sites[gone], left]))

@@ -57,7 +57,7 @@ class Plan:
 
     @property
     def _ceiling(self) -> Floats:
-        return np.minimum(self.seconds, self._budget)
+        return np.asarray(np.minimum(self.seconds, self._budget))
 
     def _ask(self, planar: bool) -> Iterator[Offer]:
         job, J = self._job, self._job.model.J

@@ -14,7 +14,7 @@ from isinglass.exact.costs import SLICE_SECONDS
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts, within
 from isinglass.exact.order import trace
-from isinglass.exact.steps import BLOCK, Scratch, Steps
+from isinglass.exact.steps import BLOCK, STEADY, Scratch, Steps
 
 _KEPT_ENTRIES = 5e7
 """Messages past this many entries in all are recomputed from checkpoints on the way back."""
@@ -78,6 +78,7 @@ class Schedule:
             np.zeros((len(factors), 1), np.int32),
             np.empty((factors.max(initial=0), 3), np.int64),
             np.empty((factors * np.minimum(self.entries, block)).max(initial=0), np.uint32),
+            np.empty(max(block, STEADY)),
             np.empty(block),
             np.empty(block),
             np.empty(self.entries.max(initial=0)),

@@ -25,7 +25,7 @@ _ENTRY_SECONDS, _ENTRY_BYTES = 2e-8, 40
 """Making one entry of a pair table."""
 _PLAN_SECONDS = 3e-3
 _STRONG, _LOGS_FACTOR = 25.0, 4
-"""Past this sum of couplings on a spin logs are likely to be needed, at this many times the cost."""
+"""Past this sum of couplings on a spin, expect logs at this many times the cost."""
 _SPINS_AT_ONCE = 2**24
 _SCATTERED = 2**15
 """The mean distance between the numbers of neighbours past which a graph is renumbered."""

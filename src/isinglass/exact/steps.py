@@ -19,7 +19,7 @@ from isinglass.core.types import Array, Floats
 LINEAR, LOGS, MAXIMUM = range(3)
 """What tables hold and how a variable goes: weights summed, logs summed, logs maximised."""
 
-BLOCK = 512
+BLOCK, STEADY = 512, 2**15
 # Factors are at most 1, so underflow moves a sum by about 1e-308: nothing beside a sum this large.
 _SAFE = 1e-250
 _NEGLIGIBLE = -40.0
@@ -40,14 +40,18 @@ class Scratch(NamedTuple):
 
     state: Array
     layout: Array
-    index: Array
+    offsets: Array
+    steady: Floats
     product: Floats
     total: Floats
     table: Floats
 
 
-_BASE, _STRIDE, _REACH = range(3)
-"""The columns of ``layout``: a block's first offset, the step in x_k, and its last offset."""
+_BASE, _STRIDE, _KIND = range(3)
+"""The columns of ``layout``: where a factor's block starts, its step in x_k, and its kind."""
+
+_CONSTANT, _VARYING, _STEADY = range(3)
+"""A factor has one value in a block, or many, or the same many in every block."""
 
 
 @inline
@@ -84,7 +88,7 @@ def _begin(steps: Steps, k: int, work: Scratch) -> tuple[int, int, int]:
             blocks *= size
     for i in range(steps.first[k + 1] - steps.first[k]):
         factor = steps.factors[steps.first[k] + i]
-        index = work.index[i * length :]
+        index = work.offsets[i * length :]
         index[0], filled = 0, 1
         for p in range(end - 1, split - 1, -1):
             stride, size = _stride(steps, factor, steps.scopes[p]), steps.sizes[steps.scopes[p]]
@@ -93,7 +97,7 @@ def _begin(steps: Steps, k: int, work: Scratch) -> tuple[int, int, int]:
                     index[x * filled + j] = index[j] + x * stride
             filled *= size
         work.layout[i, _STRIDE] = _stride(steps, factor, k)
-        work.layout[i, _REACH] = index[length - 1]
+        work.layout[i, _KIND] = _VARYING if index[length - 1] else _CONSTANT
     return split, length, blocks
 
 
@@ -106,28 +110,51 @@ def _seek(steps: Steps, k: int, split: int, block: int, work: Scratch) -> None:
 
 
 @inline
+def _gather(out: Floats, table: Floats, index: Array, mode: int) -> None:
+    if mode == LINEAR:
+        for j in range(len(out)):
+            out[j] *= table[index[j]]
+    else:
+        for j in range(len(out)):
+            out[j] += table[index[j]]
+
+
+@inline
+def _hoist(
+    steps: Steps, k: int, split: int, length: int, data: Floats, at: Array, mode: int, work: Scratch
+) -> int:
+    """Multiply the steady factors once for all blocks. Return the product's step in x_k."""
+    size, factors = steps.sizes[k], steps.factors[steps.first[k] : steps.first[k + 1]]
+    step = length if split > steps.scope_at[k] and size * length <= STEADY else 0
+    for j in range(max(size * step, length)):
+        work.steady[j] = 1.0 if mode == LINEAR else 0.0
+    for i in range(len(factors) if step else 0):
+        steady = work.layout[i, _KIND] == _VARYING
+        for p in range(steps.scope_at[factors[i]], steps.scope_at[factors[i] + 1]):
+            steady &= not k < steps.scopes[p] < steps.scopes[split]
+        for x in range(size if steady else 0):
+            work.layout[i, _KIND] = _STEADY
+            table = data[at[factors[i]] + x * work.layout[i, _STRIDE] :]
+            _gather(work.steady[x * step : (x + 1) * step], table, work.offsets[i * length :], mode)
+    return step
+
+
+@inline
 def _multiply(
-    steps: Steps, k: int, x: int, length: int, data: Floats, at: Array, mode: int, work: Scratch
+    factors: Array, x: int, steady: Floats, data: Floats, at: Array, mode: int, work: Scratch
 ) -> None:
-    """Fill ``work.product`` with the product of step k's factors over one block, at x_k = x."""
-    factors, product = steps.factors[steps.first[k] : steps.first[k + 1]], work.product
-    common = 1.0 if mode == LINEAR else 0.0
+    """Fill ``work.product`` with the product of a step's factors over one block, at x_k = x."""
+    product, common = work.product[: len(steady)], 1.0 if mode == LINEAR else 0.0
     for i in range(len(factors)):
-        if not work.layout[i, _REACH]:
+        if work.layout[i, _KIND] == _CONSTANT:
             value = data[at[factors[i]] + work.layout[i, _BASE] + x * work.layout[i, _STRIDE]]
             common = common * value if mode == LINEAR else common + value
-    for j in range(length):
-        product[j] = common
+    for j in range(len(steady)):
+        product[j] = steady[j] * common if mode == LINEAR else steady[j] + common
     for i in range(len(factors)):
-        if work.layout[i, _REACH]:
+        if work.layout[i, _KIND] == _VARYING:
             table = data[at[factors[i]] + work.layout[i, _BASE] + x * work.layout[i, _STRIDE] :]
-            index = work.index[i * length :]
-            if mode == LINEAR:
-                for j in range(length):
-                    product[j] *= table[index[j]]
-            else:
-                for j in range(length):
-                    product[j] += table[index[j]]
+            _gather(product, table, work.offsets[i * len(steady) :], mode)
 
 
 @inline
@@ -178,6 +205,8 @@ def forward(
     start, stop, part, parts = span
     for k in range(start, stop):
         split, length, blocks = _begin(steps, k, work)
+        step = _hoist(steps, k, split, length, data, at, mode, work)
+        factors = steps.factors[steps.first[k] : steps.first[k + 1]]
         for block in range(blocks * part // parts, blocks * (part + 1) // parts):
             _seek(steps, k, split, block, work)
             out = work.table[block * length : (block + 1) * length]
@@ -185,7 +214,9 @@ def forward(
                 out[j] = 0.0 if mode == LINEAR else -math.inf
                 work.total[j] = 1.0
             for x in range(steps.sizes[k]):
-                _multiply(steps, k, x, length, data, at, mode, work)
+                _multiply(
+                    factors, x, work.steady[x * step : x * step + length], data, at, mode, work
+                )
                 _reduce(out, mode, work)
             if mode == LOGS:
                 for j in range(length):
@@ -227,6 +258,7 @@ def backward(
     product = work.product
     for k in range(stop - 1, start - 1, -1):
         split, length, blocks = _begin(steps, k, work)
+        step = _hoist(steps, k, split, length, data, at, mode, work)
         factors = steps.factors[steps.first[k] : steps.first[k + 1]]
         if part == 0:  # the laws to come take this one's place
             law, scale = laws[law_at[k] :], math.exp(-shifts[k]) if mode == LINEAR else 1.0
@@ -244,7 +276,9 @@ def backward(
             _seek(steps, k, split, block, work)
             given, message = work.table[block * length :], data[at[k] + block * length :]
             for x in range(steps.sizes[k]):
-                _multiply(steps, k, x, length, data, at, mode, work)
+                _multiply(
+                    factors, x, work.steady[x * step : x * step + length], data, at, mode, work
+                )
                 if mode != LINEAR:
                     for j in range(length):
                         gap = product[j] - shifts[k] - message[j]
@@ -257,8 +291,8 @@ def backward(
                     if law_at[factors[i]] < 0:
                         continue
                     offset = work.layout[i, _BASE] + x * work.layout[i, _STRIDE]
-                    law, index = laws[law_at[factors[i]] + offset :], work.index[i * length :]
-                    if work.layout[i, _REACH]:
+                    law, index = laws[law_at[factors[i]] + offset :], work.offsets[i * length :]
+                    if work.layout[i, _KIND] != _CONSTANT:
                         for j in range(length):
                             law[index[j]] += product[j]
                     else:
