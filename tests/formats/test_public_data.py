@@ -73,4 +73,7 @@ def test_evidence_in_a_bipartite_model(data, answers):
     path = data / "uai/relational_1.uai"
     model = load(path, evidence=f"{path}.evid")
     assert model.n == 500 - answers["uai/relational_1.uai"]["evidence_vars"]
-    assert 19 not in model.labels and np.isfinite(model.offset)
+    assert 19 not in model.labels
+    whole, state = load(path), np.arange(500) % 2
+    state[np.setdiff1d(range(500), model.labels)] = 1
+    assert model.log_weight(state[list(model.labels)]) == pytest.approx(whole.log_weight(state))

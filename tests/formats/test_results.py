@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from isinglass import Model, TooLarge
-from isinglass.core.results import Draws, LogZ, Marginals
+from isinglass.core.results import Cut, Draws, GroundState, LogZ, Marginals
 from isinglass.formats import read_states, save, to_json
 
 LABELS = ("=1+1", "<b>", "@x", (0, 1))
@@ -25,6 +25,17 @@ def rows_in(path):
 def test_saved_draws_are_matched_by_label(tmp_path, name):
     save(DRAWS, tmp_path / name)
     assert np.array_equal(read_states(tmp_path / name, LABELS[::-1]), STATES[:, ::-1])
+
+
+@pytest.mark.parametrize("name", ["best.npz", "best.csv"])
+def test_a_saved_ground_state_or_cut_is_one_state(tmp_path, name):
+    side = np.int8([0, 0, 1, 0])
+    for result in (
+        GroundState(side, 0, True, LABELS, True, "m"),
+        Cut(0, side, 0, True, LABELS, "m"),
+    ):
+        save(result, tmp_path / name)
+        assert read_states(tmp_path / name, LABELS[::-1]).tolist() == [[0, 1, 0, 0]]
 
 
 def test_a_header_of_zero_and_one_is_no_draw(tmp_path):
@@ -91,5 +102,5 @@ def test_arviz_gets_each_chain_in_order():
     pytest.importorskip("arviz")
     states = np.random.default_rng(0).choice(np.int8([-1, 1]), (21, 4))
     posterior = Draws(states, LABELS, False, "heuristic", "m", chains=2).to_arviz().posterior
-    assert np.array_equal(posterior["state"].sel(chain=1, label="<b>"), states[1::2, 1])
+    assert np.array_equal(posterior["state"].sel(chain=1, spin="<b>"), states[1::2, 1])
     assert np.array_equal(posterior["magnetisation"][0], states[:20:2].mean(axis=1))

@@ -51,19 +51,20 @@ def assert_same(copy, model):
     assert np.allclose([*copy.h, copy.offset], [*model.h, model.offset], rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("format", FORMATS)
 @given(model=models())
-def test_a_model_comes_back_or_is_refused(tmp_path, format, model):
-    (path := tmp_path / "model").write_bytes(b"old")
-    try:
-        save(model, path, format=format)
-    except ModelError as error:
-        assert format != "npz" and ".npz" in str(error)
-        assert path.read_bytes() == b"old"
-    else:
-        assert_same(load(path, format=format), model)
+def test_a_model_comes_back_or_is_refused(tmp_path, model):
+    for format in FORMATS:
+        (path := tmp_path / "model").write_bytes(b"old")
+        try:
+            save(model, path, format=format)
+        except ModelError as error:
+            assert format != "npz" and ".npz" in str(error)
+            assert path.read_bytes() == b"old"
+        else:
+            assert_same(load(path, format=format), model)
 
 
+SUFFIXES = "csv tsv xlsx txt edges rudy col g6 s6 mtx npy qubo coo json uai npz"
 CASES = {
     "plain": (Model(BOND), "csv tsv xlsx txt edges mtx npy coo json"),
     "from one": (Model(BOND, labels=range(1, 4)), "csv tsv xlsx txt edges rudy col mtx coo json"),
@@ -83,7 +84,7 @@ CASES = {
 def test_exactly_the_formats_that_can_hold_a_model_write_it(tmp_path, case):
     model, able = CASES[case]
     written = []
-    for suffix in ["csv", "tsv", "xlsx", "txt", "edges", "rudy", "col", "g6", "s6", "mtx", "npy", "qubo", "coo", "json", "uai", "npz"]:
+    for suffix in SUFFIXES.split():
         try:
             save(model, path := tmp_path / f"model.{suffix}")
         except ModelError:

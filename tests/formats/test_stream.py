@@ -26,7 +26,7 @@ def writer(path, fingerprint="job", resume=False):
 def complete(stream):
     for first in range(stream.done, len(STATES), 300):
         stream.append(STATES[first : first + 300])
-    stream.finish(REPORT)
+    assert np.array_equal(stream.finish(REPORT).states, STATES)
 
 
 @pytest.mark.parametrize("name", ["d.npz", "d.csv", "d.tsv.gz", "d.json"])
@@ -43,11 +43,11 @@ def test_a_streamed_file_holds_what_save_writes(tmp_path, name):
         assert path.read_bytes() == whole.read_bytes()
 
 
-def test_a_snapshot_opens_and_the_run_goes_on(file):
+def test_a_suspended_run_opens_and_goes_on(file):
     stream = writer(path := file("old", "d.npz"))
-    assert len(load(stream.snapshot())) == 0
+    assert len(load(stream.suspend())) == 0
     stream.append(STATES[:123])
-    assert np.array_equal(load(stream.snapshot(REPORT)).states, STATES[:123])
+    assert np.array_equal(load(stream.suspend(REPORT)).states, STATES[:123])
     assert path.read_text() == "old"
     with pytest.raises(ModelError, match="only 123 of the 1,000"):
         stream.finish(REPORT)
@@ -88,7 +88,7 @@ for moment in range(1, 9):
         stream = DrawWriter(f"{moment}.npz", tuple("abcdefg"), False, 1000, "job")
         for block in np.split(states, [300, 600]):
             stream.append(block)
-        stream.snapshot()
+        stream.suspend()
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 

@@ -132,7 +132,7 @@ class Draws(Result):
         return pd.DataFrame(self.states, columns=labels, copy=True)
 
     def to_arviz(self) -> Any:
-        """The draws for ArviZ: ``state`` by chain, draw and label, and its mean ``magnetisation``.
+        """The draws for ArviZ: ``state`` by chain, draw and spin, and its mean ``magnetisation``.
 
         Independent draws form one chain. Chains are cut to the length of the shortest.
         """
@@ -141,7 +141,7 @@ class Draws(Result):
         length, n = len(self) // chains, len(self.labels)
         state = self.states[: chains * length].reshape(length, chains, n).swapaxes(0, 1)
         posterior = {"state": state.copy(), "magnetisation": state.sum(axis=2) / max(n, 1)}
-        axes = {"coords": {"label": label_names(self.labels)}, "dims": {"state": ["label"]}}
+        axes = {"coords": {"spin": label_names(self.labels)}, "dims": {"state": ["spin"]}}
         if arviz.__version__.startswith("0."):
             return arviz.from_dict(posterior=posterior, **axes)
         return arviz.from_dict({"posterior": posterior}, **axes)

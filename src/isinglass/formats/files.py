@@ -11,12 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.limits import format_bytes, require_memory
-
-PathLike: TypeAlias = str | os.PathLike[str]
+from isinglass.core.types import PathLike
 
 MAX_RATIO, ANY_RATIO_UP_TO = 100, 100_000_000
 """Compressed data may expand to this many times its size, or to this many bytes if that is more."""

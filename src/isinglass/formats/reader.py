@@ -9,9 +9,10 @@ from isinglass.core.errors import ModelError
 from isinglass.core.matrices import as_vector
 from isinglass.core.model import Model
 from isinglass.core.results import Result
+from isinglass.core.types import PathLike
 from isinglass.formats import archive, detect, edges, energies, foreign, graphs, market, matrix, uai
 from isinglass.formats.arrays import Members, open_zip
-from isinglass.formats.files import PathLike, Source, name_of, reading
+from isinglass.formats.files import Source, name_of, reading
 from isinglass.formats.sheets import pick
 from isinglass.formats.vectors import read_fields
 

@@ -12,7 +12,7 @@ import shutil
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.lib import format as npy
@@ -20,7 +20,7 @@ from numpy.lib import format as npy
 from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.limits import format_bytes
 from isinglass.core.results import Draws
-from isinglass.core.types import Array, Labels, Spins
+from isinglass.core.types import Array, Labels, PathLike, Spins
 from isinglass.formats import archive, files, writer
 from isinglass.formats.reader import load
 from isinglass.formats.vectors import BLOCK_ENTRIES, read_blocks
@@ -45,7 +45,7 @@ class DrawWriter:
 
     def __init__(
         self,
-        path: files.PathLike,
+        path: PathLike,
         labels: Labels,
         binary: bool,
         total: int,
@@ -74,12 +74,12 @@ class DrawWriter:
                 self._verify(earlier["done"], earlier["crc"])
             else:
                 self._record(0, 0)
-                self.partial.unlink(missing_ok=True)  # someone may have its snapshot mapped
+                self.partial.unlink(missing_ok=True)  # someone may have it mapped
                 self.partial.write_bytes(self._headers(0, 0)[1])
             self._require_space()
 
     @staticmethod
-    def fingerprint_at(path: files.PathLike) -> str | None:
+    def fingerprint_at(path: PathLike) -> str | None:
         """The fingerprint of an unfinished run for ``path``: a place to keep a seed it drew."""
         earlier = _read_checkpoint(path)
         return str(earlier["job"]["fingerprint"]) if earlier else None
@@ -103,7 +103,7 @@ class DrawWriter:
             files.sync(file)
         self._record(done + len(states), zlib.crc32(states.ravel().data, crc))
 
-    def snapshot(self, draws: Draws | None = None) -> Path:
+    def suspend(self, draws: Draws | None = None) -> Path:
         """Make the draws so far a file that `load` opens, and return it. The run can still resume.
 
         ``draws`` gives every attribute but the states. Without it, nothing is promised.
@@ -120,21 +120,30 @@ class DrawWriter:
             files.sync(file)
         return self.partial
 
-    def finish(self, draws: Draws) -> None:
-        """Put the finished file at ``path``. ``draws`` gives every attribute but the states."""
+    def finish(self, draws: Draws) -> Draws:
+        """Put the finished file at ``path``, and return its draws, backed by the disk if large.
+
+        ``draws`` gives every attribute but the states.
+        """
         if self.done != self.total:
             raise ModelError(f"only {self.done:,} of the {self.total:,} draws are stored")
-        self.snapshot(draws)
+        stored = self.suspend(draws)
         if self.path.suffix.lower() == ".npz":
             with files.writing(self.path):
-                files.replace(self.partial, self.path)
+                files.replace(stored, self.path)
+            stored = self.path
         elif self._format in writer.SEPARATORS:
             with writer.output(self.path) as stream:
-                writer.write_draws(read_blocks(self.partial), self.labels, stream, self._format)
+                writer.write_draws(read_blocks(stored), self.labels, stream, self._format)
         else:
-            writer.save(load(self.partial), self.path)
-        self.partial.unlink(missing_ok=True)
-        self._checkpoint.unlink()
+            writer.save(load(stored), self.path)
+        try:
+            return cast(Draws, load(stored))
+        except TooLarge as error:
+            raise TooLarge(f"{self.path} is complete, but too large to return ({error})") from error
+        finally:
+            self.partial.unlink(missing_ok=True)  # a mapping outlives the name
+            self._checkpoint.unlink()
 
     def _other_arrays(self, draws: Draws | None) -> dict[str, Array]:
         """The members of the file apart from the states."""
@@ -196,12 +205,12 @@ class DrawWriter:
         return entry, entry.FileHeader(zip64=True) + header.getvalue()
 
 
-def _beside(path: files.PathLike, ending: str) -> Path:
+def _beside(path: PathLike, ending: str) -> Path:
     target = files.as_path(path).resolve()
     return target.with_name(f"{target.name}.{ending}")
 
 
-def _read_checkpoint(path: files.PathLike) -> dict[str, Any] | None:
+def _read_checkpoint(path: PathLike) -> dict[str, Any] | None:
     checkpoint = _beside(path, "checkpoint")
     try:
         state = json.loads(checkpoint.read_bytes())

@@ -10,16 +10,18 @@ from isinglass.core.errors import ModelError
 from isinglass.core.matrices import as_labels as distinct
 from isinglass.core.matrices import as_vector, positions
 from isinglass.core.results import Result
-from isinglass.core.types import Array, Floats, Labels, Spins
+from isinglass.core.types import Array, Floats, Labels, PathLike, Spins
 from isinglass.formats import archive
 from isinglass.formats.arrays import Members, open_zip
 from isinglass.formats.cells import as_labels, integer, is_counter, is_number, normalised
 from isinglass.formats.detect import container, table_in
-from isinglass.formats.files import PathLike, Source, reading
+from isinglass.formats.files import Source, reading
 from isinglass.formats.foreign import read_npy
 from isinglass.formats.table import Table
 
 BLOCK_ENTRIES = 2**23
+_ONE_STATE = ("state", "side")
+"""What a ground state and a cut call their values. As tables, they have a row per variable."""
 
 
 def _matched(names: list[str], labels: Labels) -> Array:
@@ -121,13 +123,16 @@ def _named_states(source: Source) -> tuple[list[str] | None, Array]:
             if archive.is_ours(members := Members(source, opened)):
                 saved = archive.read(members)
                 parts = saved.to_dict() if isinstance(saved, Result) else {}
-                if (states := parts.get("states", parts.get("state"))) is None:
-                    raise ModelError(f"the file holds a {type(saved).__name__}, and no states")
-                return label_names(parts["labels"]), np.atleast_2d(states)
+                for name in parts.keys() & {"states", *_ONE_STATE}:
+                    return label_names(parts["labels"]), np.atleast_2d(parts[name])
+                raise ModelError(f"the file holds a {type(saved).__name__}, and no states")
     if kind in ("npy", "npz"):
         return None, np.atleast_2d(_only_array(source))
     table = table_in(source)
     line, first = table.header or table.head[0]
+    if first in (["label", name] for name in _ONE_STATE):
+        named, values = _named_numbers(table, 1)
+        return named, values[None]
     names = first if table.header or _is_header(table) else None
     table = table.below(line) if names else table
     skip = int(names is not None and (not names[0] or table.width == len(names) + 1))

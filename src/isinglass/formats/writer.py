@@ -16,11 +16,11 @@ from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
 from isinglass.core.results import Draws, Result
-from isinglass.core.types import Labels, Spins
+from isinglass.core.types import Labels, PathLike, Spins
 from isinglass.formats import archive, edges, energies, graphs, market, matrix, sheets, uai
 from isinglass.formats.detect import BY_SUFFIX, FORMATS
 from isinglass.formats.entries import in_blocks
-from isinglass.formats.files import PathLike, Source, atomic, require_writable, suffix_of
+from isinglass.formats.files import Source, atomic, require_writable, suffix_of
 from isinglass.formats.loss import lost
 from isinglass.formats.reader import parse
 from isinglass.formats.tojson import to_json
