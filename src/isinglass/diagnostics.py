@@ -58,6 +58,16 @@ def frozen(series: Array) -> int:
     return int((rows[:, still, 0] != np.median(rows, axis=(1, 2))[:, None]).any(axis=0).sum())
 
 
+def strays(series: Array) -> int:
+    """The number of chains that spend most of their time in the outer tenth of some observable.
+
+    One such chain among hundreds hardly moves R-hat, yet its well may hold all the weight.
+    """
+    rows = series.reshape(-1, *series.shape[-2:])
+    low, high = np.quantile(rows, [0.05, 0.95], axis=(1, 2), keepdims=True)
+    return int((((rows < low) | (rows > high)).mean(axis=-1) > 0.5).any(axis=0).sum())
+
+
 def disagreement(series: Array, chosen: Array) -> Floats:
     """The gap between the means of the chosen chains and of the others, in standard errors.
 

@@ -97,11 +97,12 @@ def _bind(
             lane = trailing_zeros(lanes)
             lanes &= lanes - _ONE
             a, b = i * _WIDTH + lane, j * _WIDTH + lane
-            # Most paths are this short, so the loop's branch is easy to predict.
-            root_a, root_b = parent[parent[parent[a]]], parent[parent[b]]
-            while (parent[root_a] ^ root_a) | (parent[root_b] ^ root_b):
-                parent[root_a], parent[root_b] = parent[parent[root_a]], parent[parent[root_b]]
-                root_a, root_b = parent[root_a], parent[root_b]
+            # Few paths are longer than this, so the loop's branch is easy to predict. The later
+            # spin has met no union but its own, and so points at its root.
+            root_a, root_b = parent[parent[parent[a]]], parent[b]
+            while parent[root_a] != root_a:
+                parent[root_a] = parent[parent[root_a]]
+                root_a = parent[root_a]
             parent[root_a] = parent[root_b] = parent[a] = parent[b] = min(root_a, root_b)
     close_stream(words, stream)
 

@@ -1,6 +1,7 @@
 """Observables against temperature."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def scan(
         first, *others = (
             _diagnostics(top, curves.rounds.diagnostics()) for _, top, curves in sides
         )
-        seen = first | {"negative": other for other in others}
+        seen = first | ({"negative": others[0]} if others else {})
         columns = _observables(model, betas, moments)
         return Scan(betas, **columns, guarantee=guarantee, method="tempering", diagnostics=seen)
 
@@ -75,7 +76,11 @@ def scan(
             sides.append((chosen, top, curves))
             with curves.rounds.keeping(lambda: result("none")):
                 curves.measure(draws)
-        return result("heuristic")
+        found = result("heuristic")
+        if np.isnan(found.energy).any():
+            with curves.rounds.keeping(lambda: replace(found, guarantee="none")):
+                run.check()
+        return found
 
 
 def _checked(betas: Any) -> Floats:

@@ -34,8 +34,9 @@ def certain_bounds(model: Model, starts: list[Floats], run: Run) -> Floats:
         low = max(low, float(terms.sum(axis=0).max()))
         m = (m + np.tanh(pull + model.h[:, None])) / 2
     most = min(model.n * spectrum.bounds(J, run).high, float(J.row_sums.sum())) / 2
-    ends = np.array([low + model.constant, free_log_z(model) + most])
-    return ends + np.array([-1, 1]) * _ROUNDING * (abs(ends).max() + most)
+    low, high = low + model.constant, free_log_z(model) + most
+    margin = _ROUNDING * (abs(low) + abs(high) + most)
+    return np.array([low - margin, high + margin])
 
 
 def annealed_bounds(rounds: Rounds) -> Floats:
@@ -50,7 +51,8 @@ def annealed_bounds(rounds: Rounds) -> Floats:
     forward = forward_works(system, schedule, LANES, rounds.new_key(), run).sum(axis=0)
     reverse = reverse_works(system, schedule, starts, rounds.new_key(), run).sum(axis=0)
     rounds.updates += (LANES + len(starts)) * schedule.length * system.n
-    return free_log_z(rounds.model) + np.array([_at_least(forward), -_at_least(-reverse)])
+    free = free_log_z(rounds.model)
+    return np.array([free + _at_least(forward), free - _at_least(-reverse)])
 
 
 def _at_least(works: Floats) -> float:

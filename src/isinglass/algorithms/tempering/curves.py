@@ -18,6 +18,8 @@ from isinglass.diagnostics import jackknife
 MOMENTS = ("log_z", "energy", "energy_variance", "order", "order_variance", "binder")
 """The columns of `Curves.at`. The energy is the log weight without its constant, and the order is
 the absolute mean of the variables."""
+_GRACE = 0.5
+"""Seconds past the time limit in which the readings may still be turned into curves."""
 
 
 class Curves:
@@ -48,15 +50,17 @@ class Curves:
             self._readings.append(np.stack([record.energy, record.magnetisation]))
 
     def at(self, betas: Floats) -> Floats:
-        """(2, betas, `MOMENTS`): values and standard errors, or NaN before any ladder has run."""
+        """(2, betas, `MOMENTS`): values and standard errors; NaN where time ran out first."""
         rounds, out = self.rounds, np.full((2, len(betas), len(MOMENTS)), np.nan)
-        if rounds.record is None or len(rounds.betas) == 1:
+        if rounds.record is None or not rounds.has_ladder:
             return out
         last = np.stack([rounds.record.energy, rounds.record.magnetisation])
         readings = np.concatenate(self._readings or [last], axis=-1)
         bridges = self._bridges or Bridges(rounds.record.bridges)
         gaps = np.searchsorted(rounds.betas[1:-1], betas)
         for k, (beta, gap) in enumerate(zip(betas, gaps, strict=True)):
+            if rounds.run.remaining < -_GRACE:
+                break
             out[:, k] = self._reweighted(beta, gap, readings[:, :, gap : gap + 2], bridges)
         return out
 

@@ -17,7 +17,7 @@ from isinglass.core.run import Run
 from isinglass.core.types import Spins
 
 _EXCESS = 0.25
-"""Thinning brings the integrated autocorrelation time of the draws within this much of 1."""
+"""Thinning brings the integrated autocorrelation time of the draws to about 1 plus this."""
 _BATCH_BYTES, _BATCH_SECONDS = 2**22, 0.25
 _MOST_TEAMS = 16
 _PARTING_DRAWS = 8
@@ -55,18 +55,19 @@ class Tempering(Sampler):
         self._diagnostics, self._done = rounds.diagnostics(), 0
         # Keeping every k-th reading divides a falling sum of autocorrelations by k or more.
         excess = rounds.verdict.time - 1
-        self._moves = math.ceil(rounds.moves * max(1, excess / _EXCESS))
-        self._share = 1 / (1 + excess * rounds.moves / self._moves)
+        self._moves, self._thinning = rounds.moves, max(1, round(excess / _EXCESS))
+        self._share = 1 / (1 + excess / self._thinning)
 
         team = rounds.teams[0]
-        each, ladders = self._moves * plan.seconds(len(team.words)), len(team.holders)
+        ladders = len(team.holders)
+        each = self._thinning * self._moves * plan.seconds(len(team.words))
         self.seconds = each * math.ceil(draws / ladders)
         worthwhile = min(self.seconds / _BATCH_SECONDS, draws / ladders / (8 * _PARTING_DRAWS))
         self._copies = max(1, int(min(worthwhile, _MOST_TEAMS) / len(rounds.teams)))
         self._teams = rounds.teams * self._copies
         self._chains = ladders * len(self._teams)
         fitting = _BATCH_BYTES / (self._chains * max(plan.system.n, 1))
-        self._readings = max(1, int(min(fitting, _BATCH_SECONDS / each)))
+        self._batch = max(1, int(min(fitting, _BATCH_SECONDS / each)))
         kind = "ladders of tempered chains" if len(plan.betas) > 1 else "chains"
         self.reason = (
             f"no theorem applies, but {self._diagnostics['ladders']} {kind} from annealed and "
@@ -78,23 +79,22 @@ class Tempering(Sampler):
         return self._sweeps * len(self._plan.betas) * self._plan.system.n
 
     def batches(self, draws: range, key: int, run: Run) -> Batches:
-        seeds, teams = np.random.SeedSequence(key), self._teams
+        seeds, teams = np.random.SeedSequence(key), list(self._teams)
 
-        def read(readings: int) -> Spins:
+        def draw(count: int) -> Spins:
             items = list(zip(teams, seeds.spawn(len(teams)), strict=True))
-            job = self._plan, readings, self._moves
+            job = self._plan, count, self._thinning, self._moves
             teams[:], states = zip(*run_all(run, _draw, job, items), strict=True)
-            rows = readings * self._chains
+            rows = count * self._chains
             return np.concatenate(states, axis=1).reshape(rows, self._plan.system.n)
 
-        teams = list(teams)
         for _ in range(_PARTING_DRAWS * (self._copies > 1)):
-            read(1)
+            draw(1)
         # A draw follows from those before it, so a resumed run makes the earlier ones again.
-        size = self._readings * self._chains
+        size = self._batch * self._chains
         for first in range(0, draws.stop, size):
             count = min(size, draws.stop - first)
-            batch = read(math.ceil(count / self._chains))[max(draws.start - first, 0) : count]
+            batch = draw(math.ceil(count / self._chains))[max(draws.start - first, 0) : count]
             self._done = first + count
             if len(batch):
                 yield batch
@@ -109,17 +109,18 @@ class Tempering(Sampler):
 
     @property
     def _sweeps(self) -> int:
-        return self._moves * self._plan.sweeps_per_move
+        return self._thinning * self._moves * self._plan.sweeps_per_move
 
 
 def _draw(
-    job: tuple[Plan, int, int], item: tuple[Team, np.random.SeedSequence], run: Run
+    job: tuple[Plan, int, int, int], item: tuple[Team, np.random.SeedSequence], run: Run
 ) -> tuple[Team, Spins]:
-    plan, readings, moves = job
+    plan, count, thinning, moves = job
     team, seed = item
     walk = Walk(plan, team, seed, run)
-    states = np.empty((readings, len(team.holders), plan.system.n), np.int8)
-    for reading in range(readings):
-        team = walk.advance(moves)
-        states[reading] = team.coldest()
+    states = np.empty((count, len(team.holders), plan.system.n), np.int8)
+    for row in range(count):
+        for _ in range(thinning):
+            team = walk.advance(moves)
+        states[row] = team.coldest()
     return team, states

@@ -28,7 +28,6 @@ def log_z(model: Model, tol: float, confidence: float, key: int, run: Run) -> Lo
     rounds = Rounds(model, key, run)
     estimate = _Estimate(rounds, confidence)
     with rounds.keeping(lambda: estimate.result("none")):
-        estimate.bounds = certain_bounds(model, [], run)
         rounds.climb(renewal=not rounds.try_plain_chains())
         estimate.refine(tol)
         estimate.confirm()
@@ -49,7 +48,7 @@ class Bridges:
     @property
     def sums(self) -> Floats:
         """A row per ladder. The floor matters only to a ladder that is far from the others."""
-        return np.maximum(self._sums, np.finfo(float).tiny)
+        return np.asarray(np.maximum(self._sums, np.finfo(float).tiny))
 
     def heights(self, means: Floats) -> Floats:
         """log Z(rung) - log Z(0) at every rung, for each row of means of `sums`."""
@@ -65,7 +64,7 @@ class _Estimate:
         self._bridges: Bridges | None = None
         self._first_error = 0.0
         self._checks: dict[str, Any] = {}
-        self.bounds = np.array([-np.inf, np.inf])
+        self._bounds = certain_bounds(rounds.model, [], rounds.run)
 
     def refine(self, tol: float) -> None:
         """Add rounds to the one that passed, until the interval is narrow enough."""
@@ -79,9 +78,9 @@ class _Estimate:
             seconds = bridges.rounds * ((error / tol) ** 2 - 1) * rounds.round_seconds
             if rounds.seconds + seconds > patience(rounds.run):
                 raise NotConverged(
-                    f"tempering has log Z to within {error:.2g}, and tol = {tol:g} would take about "
-                    f"{seconds:,.0f} s more on one core. Set a time_limit that allows it, or raise "
-                    "tol: twice the tol takes a quarter of the time"
+                    f"tempering has log Z to within {error:.2g}, and tol = {tol:g} would take "
+                    f"about {seconds:,.0f} s more on one core. Set a time_limit that allows it, or "
+                    "raise tol: twice the tol takes a quarter of the time"
                 )
             bridges.add(rounds.play().bridges)
 
@@ -90,12 +89,12 @@ class _Estimate:
         rounds = self._rounds
         assert rounds.record is not None
         starts = [rounds.record.totals[0] / READINGS, rounds.coldest()[0].astype(np.float64)]
-        self.bounds = certain_bounds(rounds.model, starts, rounds.run)
+        self._bounds = certain_bounds(rounds.model, starts, rounds.run)
         self._checks["annealing"] = annealed_bounds(rounds)
         value, error = self._interval()
         for name, (low, high) in (
             ("forward and reverse annealing", self._checks["annealing"]),
-            ("mean field and the spectrum", self.bounds),
+            ("mean field and the spectrum", self._bounds),
         ):
             if not low - 2 * error <= value <= high + 2 * error:
                 raise NotConverged(
@@ -104,15 +103,13 @@ class _Estimate:
                     "part the wells, or ask about a higher temperature"
                 )
 
-    def result(self, guarantee: Guarantee) -> LogZ | None:
+    def result(self, guarantee: Guarantee) -> LogZ:
         rounds = self._rounds
-        if rounds.record is None or len(rounds.betas) == 1:
-            return None
-        value, error = self._interval()
-        value = float(np.clip(value, *self.bounds))
-        low, high = np.clip([value - error, value + error], *self.bounds).tolist()
+        value, error = self._interval() if rounds.has_ladder else (-math.inf, math.inf)
+        value = float(np.clip(value, *self._bounds))
+        low, high = np.clip([value - error, value + error], *self._bounds).tolist()
         reason = (
-            f"no theorem applies, but {len(rounds.record.stale)} ladders from annealed and "
+            "no theorem applies, but ladders from annealed and "
             "scattered starts agree with each other and with annealing"
         )
         return LogZ(
@@ -123,7 +120,7 @@ class _Estimate:
             "tempering",
             reason if guarantee == "heuristic" else "the run did not finish",
             self._confidence,
-            self.bounds,
+            self._bounds,
             rounds.updates,
             rounds.diagnostics() | self._checks,
         )

@@ -12,7 +12,7 @@ from isinglass.algorithms.sampler import patience
 from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS, Barrier, pilot
 from isinglass.algorithms.tempering.layout import arrange, helpful_bonds, require_room
 from isinglass.algorithms.tempering.record import READINGS, Record, play_round
-from isinglass.algorithms.tempering.starts import landmarks, start_team
+from isinglass.algorithms.tempering.starts import distinct_wells, landmarks, start_team
 from isinglass.algorithms.tempering.team import Plan, Team
 from isinglass.algorithms.tempering.verdict import Verdict
 from isinglass.core.errors import STOPS, NotConverged, OutOfTime, keeping
@@ -20,6 +20,7 @@ from isinglass.core.model import Model
 from isinglass.core.pool import run_all
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Spins
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.groups import new_key
 from isinglass.kernels.system import System
 
@@ -43,6 +44,8 @@ class Rounds:
     ----------
     record, verdict
         Of the last round and of the last full round; None before the first.
+    betas
+        The rungs of the last round. Those of ``plan`` may have been tuned since.
     moves
         Between two readings.
     seconds, updates
@@ -68,7 +71,7 @@ class Rounds:
         self._landmarks = landmarks(self.model, self.run)
         self._ladders = arrange(self._system, self._bonds, self.barrier)
         budget = min(self._trip_seconds(), patience(self.run) / 4)
-        self._start(*arrange(self._system, self._bonds, None))
+        self._start(*arrange(self._system, self._bonds, None), wells=np.empty((0, 0), np.int8))
         self.play(_TUNING_READINGS[-1])
         played = 0
         while (verdict := self._judge(renewal=False)).complaint:
@@ -87,7 +90,8 @@ class Rounds:
         """After `try_plain_chains`, run ladders until they pass, or raise `NotConverged`."""
         if renewal:
             self._require_patience(self._trip_seconds())
-        self._start(*self._ladders)
+        assert self.record is not None
+        self._start(*self._ladders, wells=distinct_wells(self.record, self.coldest()))
         for readings in _TUNING_READINGS:
             self.play(readings)
             self._retune()
@@ -96,7 +100,6 @@ class Rounds:
             self.moves *= 2
             tried = self.seconds > _FAIR_TRIAL * patience(self.run)
             self._require_patience(self.round_seconds * (verdict.shortfall if tried else 1))
-        assert self.record is not None
         return self.record
 
     def play(self, readings: int = READINGS) -> Record:
@@ -112,6 +115,11 @@ class Rounds:
 
     def new_key(self) -> int:
         return new_key(np.random.default_rng(self._seeds.spawn(1)[0]))
+
+    @property
+    def has_ladder(self) -> bool:
+        """Whether the last round ran on a ladder, and so says something about log Z."""
+        return self.record is not None and len(self.betas) > 1
 
     @property
     def round_seconds(self) -> float:
@@ -150,9 +158,9 @@ class Rounds:
         except NotConverged as refusal:
             raise NotConverged(str(refusal), so_far()) from None
 
-    def _start(self, plan: Plan, teams: list[range]) -> None:
+    def _start(self, plan: Plan, teams: list[range], wells: Spins) -> None:
         require_room(plan, teams[-1].stop)
-        job = plan, self._landmarks, self.barrier.rungs(ANNEALING_SWEEPS)
+        job = plan, self._landmarks, self.barrier.rungs(ANNEALING_SWEEPS), wells
         items = list(zip(teams, self._seeds.spawn(len(teams)), strict=True))
         self.teams = list(run_all(self.run, start_team, job, items))
         self.plan, self.moves = plan, 1
@@ -176,7 +184,7 @@ class Rounds:
         plan, teams = self._ladders
         rungs = len(plan.betas)
         moves = self.barrier.trip_steps(rungs) / plan.steps
-        return moves * len(teams) * plan.seconds(math.ceil(len(teams[0]) * rungs / 64))
+        return moves * len(teams) * plan.seconds(math.ceil(len(teams[0]) * rungs / LANES))
 
     def _require_patience(self, more: float) -> None:
         if self.seconds + more > patience(self.run):

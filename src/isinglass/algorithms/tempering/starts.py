@@ -7,6 +7,7 @@ answer. A chain that is dropped into that well stays there, and so exposes the o
 import numpy as np
 
 from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS
+from isinglass.algorithms.tempering.record import Record
 from isinglass.algorithms.tempering.team import Plan, Team
 from isinglass.certificate.spectrum import extreme_vectors
 from isinglass.core.model import Model
@@ -17,6 +18,7 @@ from isinglass.kernels.groups import new_key
 
 _EIGENVECTORS = 6
 _QUENCH_SWEEPS = 8
+_WELLS = 16
 
 
 def landmarks(model: Model, run: Run) -> Floats:
@@ -25,26 +27,45 @@ def landmarks(model: Model, run: Run) -> Floats:
     return np.vstack([np.ones(model.n), model.h, vectors.T])
 
 
+def distinct_wells(record: Record, states: Spins) -> Spins:
+    """Of the last states of plain chains, the deepest, and then each time the one farthest away."""
+    means = record.totals.astype(np.float32)
+    overlaps = means @ means.T
+    distances = overlaps.diagonal() + overlaps.diagonal()[:, None] - 2 * overlaps
+    chosen = [int(record.energy.mean(axis=(1, 2)).argmax())]
+    while len(chosen) < _WELLS:
+        chosen.append(int(distances[chosen].min(axis=0).argmax()))
+    return states[chosen]
+
+
 def is_scattered(ladders: range) -> Array:
     """Which of these ladders start cold."""
-    return np.array(ladders) % 2 == 1
+    return np.array([ladder % 2 == 1 for ladder in ladders])
 
 
 def start_team(
-    job: tuple[Plan, Floats, Floats], item: tuple[range, np.random.SeedSequence], run: Run
+    job: tuple[Plan, Floats, Floats, Spins], item: tuple[range, np.random.SeedSequence], run: Run
 ) -> Team:
-    """Anneal the chains of the even ladders to their rungs, and quench those of the odd ones."""
-    plan, marks, cooling = job
+    """Anneal the chains of the even ladders to their rungs, and quench those of the odd ones.
+
+    If some wells are known, half of the quenched chains start in them.
+    """
+    plan, marks, cooling, wells = job
     ladders, seed = item
     rng, rungs = np.random.default_rng(seed), len(plan.betas)
     chains = open_chains(plan.system, range(len(ladders) * rungs), new_key(rng), run)
     chains.sweep(ANNEALING_SWEEPS, np.minimum(cooling[:, None], np.tile(plan.betas, len(ladders))))
     spins = chains.spins.reshape(len(ladders), rungs, -1)
     cold = is_scattered(ladders)
+    fresh = rungs // 2 if len(wells) else rungs
     for row in np.flatnonzero(cold):
         for rung in range(rungs):
             run.check()
-            spins[row, rung] = _scattered(ladders[row] // 2 * rungs + rung, marks, rng)
+            number = ladders[row] // 2 * fresh + rung % fresh
+            known = rung >= fresh
+            spins[row, rung] = (
+                wells[number % len(wells)] if known else _scattered(number, marks, rng)
+            )
     chains.spins = spins.reshape(chains.count, -1)
     chains.sweep(_QUENCH_SWEEPS, np.where(cold[:, None], 1.0, plan.betas).ravel())
     team = Team.of(chains.words, rungs)

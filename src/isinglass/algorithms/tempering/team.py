@@ -17,6 +17,7 @@ CALL_SECONDS = 4e-5
 """The predicted time that Python adds to each step of a team."""
 _SWAP_SECONDS = 2e-6
 """The predicted time of the swaps of one block."""
+_MOVES_PER_FLIP = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Plan:
         The rungs, rising to 1. They multiply the couplings and the fields alike. One rung alone
         makes each ladder a plain chain.
     flips
-        Whether each chain may turn over as a whole before it is read.
+        Whether each chain is now and then offered to turn over as a whole.
     """
 
     system: System
@@ -95,20 +96,24 @@ class Walk:
         self.trips = np.zeros(ladders, np.int64)
 
     def advance(self, moves: int) -> Team:
-        """Make the moves, offer each chain a flip, and return a copy of the team."""
+        """Make the moves, with flips among them and at their end, and return a copy of the team."""
         chains = self.chains
+        for done in range(0, moves, _MOVES_PER_FLIP):
+            self._move(min(_MOVES_PER_FLIP, moves - done))
+            if self._plan.flips:
+                gain = -2 * self._betas * chains.energies()[1]
+                chains.flip(gain > self._rng.logistic(size=len(gain)))
+        return Team(chains.words, self._holders.copy(), self._headings.copy())
+
+    def _move(self, moves: int) -> None:
         if self._clusters is None:
             self._step(moves * self._plan.steps)
-        else:
-            for _ in range(moves):
-                words = chains.words
-                self._clusters.move(words, self._betas)
-                chains.words = words
-                self._step(self._plan.steps)
-        if self._plan.flips:
-            gain = -2 * self._betas * chains.energies()[1]
-            chains.flip(gain > self._rng.logistic(size=len(gain)))
-        return Team(chains.words, self._holders.copy(), self._headings.copy())
+            return
+        for _ in range(moves):
+            words = self.chains.words
+            self._clusters.move(words, self._betas)
+            self.chains.words = words
+            self._step(self._plan.steps)
 
     def _step(self, steps: int) -> None:
         plan = self._plan

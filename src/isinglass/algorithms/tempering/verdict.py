@@ -21,6 +21,16 @@ STALE = 0.01
 """The share of readings that may come from chains which have never been at beta = 0."""
 _LADDERS_RANKED = 64
 """Ranking is dear, so the statistics that need it look at this many ladders."""
+_REPORTED = (
+    "frozen",
+    "stale",
+    "round_trips",
+    "spin_time",
+    "strays",
+    "disagreement",
+    "rhat",
+    "effective_size",
+)
 
 
 class Verdict:
@@ -48,6 +58,8 @@ class Verdict:
             return f"{len(self._record.trips)} ladders made only {self.round_trips} round trips"
         if self.spin_time > SPIN_TIME:
             return "independent runs disagree on the mean of a spin"
+        if self.strays:
+            return f"{self.strays} of {len(self._record.stale)} runs keep apart from the others"
         if self.disagreement > DISAGREEMENT:
             return (
                 f"runs from scattered cold starts are {self.disagreement:.1f} standard errors from "
@@ -62,6 +74,10 @@ class Verdict:
     @cached_property
     def frozen(self) -> int:
         return diagnostics.frozen(self._series)
+
+    @cached_property
+    def strays(self) -> int:
+        return diagnostics.strays(self._series)
 
     @cached_property
     def spin_time(self) -> float:
@@ -79,13 +95,13 @@ class Verdict:
     @cached_property
     def effective_size(self) -> float:
         ranked = self._series[:, :_LADDERS_RANKED]
-        share = float(diagnostics.effective_size(ranked).min()) / ranked[0].size
-        return share * self._series[0].size
+        share = float(diagnostics.effective_size(ranked).min()) / (ranked.shape[1] * READINGS)
+        return float(share * len(self._record.stale) * READINGS)
 
     @property
     def time(self) -> float:
         """The longest integrated autocorrelation time, in readings."""
-        return max(1.0, self._series[0].size / self.effective_size, self.spin_time)
+        return max(1.0, len(self._record.stale) * READINGS / self.effective_size, self.spin_time)
 
     @property
     def shortfall(self) -> float:
@@ -103,8 +119,7 @@ class Verdict:
         return aligned <= SPIN_TIME < self.spin_time
 
     def to_dict(self) -> dict[str, Any]:
-        names = "rhat", "effective_size", "spin_time", "frozen", "disagreement", "round_trips"
-        return {name: getattr(self, name) for name in (*names, "stale")}
+        return {name: getattr(self, name) for name in _REPORTED}
 
     @cached_property
     def _series(self) -> Array:

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from oracles import SIGMAS, all_states, random_glass
+from scipy.special import logsumexp
+
+import isinglass as ig
+from isinglass.algorithms.tempering.rounds import Rounds
+
+
+def thermal(energies, log_counts, betas, n):
+    """The exact law over the levels at each beta, and the curves that follow from it."""
+    logs = log_counts - np.outer(betas, energies)
+    log_z = logsumexp(logs, axis=1)
+    law = np.exp(logs - log_z[:, None])
+    mean = law @ energies
+    heat = betas**2 * (law * (energies - mean[:, None]) ** 2).sum(axis=1) / n
+    return law, {"log_z": log_z, "energy": mean / n, "specific_heat": heat}
+
+
+def assert_matches(found, exact):
+    for name, values in exact.items():
+        error = getattr(found, f"{name}_error")
+        assert np.all(abs(getattr(found, name) - values) <= SIGMAS * error + 1e-9), name
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_every_observable_at_betas_of_any_sign_and_order(binary):
+    J, h = random_glass(8, np.random.default_rng(0), scale=0.5)
+    model = ig.Model(J + np.eye(8), h, offset=3).as_binary(binary)
+    betas = np.array([0.7, -1.2, 0, 2.0, 0.7, -0.1, 0.05])
+    spins = all_states(8)
+    law, exact = thermal(-(((spins @ J) * spins).sum(axis=1) / 2 + spins @ h + 7), 0, betas, 8)
+    m = spins.mean(axis=1)
+    order = (spins > 0).mean(axis=1) if binary else abs(m)
+    exact["magnetisation"] = law @ order
+    exact["susceptibility"] = abs(betas) * 8 * (law @ order**2 - (law @ order) ** 2)
+    exact["binder"] = 1 - law @ m**4 / (3 * (law @ m**2) ** 2)
+    found = ig.scan(model, betas, rng=0, threads=1)
+    assert_matches(found, exact)
+    assert found.betas.tolist() == betas.tolist()
+    assert max(found.energy_error.max(), found.log_z_error.max()) < 0.02
+    assert found.diagnostics["ladder"][-1] == 2
+    assert found.diagnostics["negative"]["ladder"][-1] == -1.2
+
+
+def test_beales_curves_on_the_32_torus(data):
+    log_counts = np.load(data / "exact" / "ising-entropies.npz")["32"]
+    betas = np.linspace(0.05, 0.6, 23)
+    found = ig.scan(ig.models.lattice((32, 32)), betas, draws=1000, rng=0, threads=1)
+    exact = thermal(4.0 * np.arange(1025) - 2048, log_counts, betas, 1024)[1]
+    assert_matches(found, exact)
+    for name in ("energy", "specific_heat"):
+        scores = (getattr(found, name) - exact[name]) / getattr(found, f"{name}_error")
+        assert 0.2 < np.mean(scores**2) < 3
+
+
+@pytest.mark.parametrize("n", [0, 1])
+def test_the_smallest_models_at_beta_zero(n):
+    found = ig.scan(ig.Model(np.zeros((n, n)), 1.0), 0, rng=0)
+    assert found.log_z == pytest.approx([n * np.log(2)])
+    assert found.magnetisation == pytest.approx([n])
+
+
+def test_a_scan_is_a_table_and_survives_saving(tmp_path):
+    found = ig.scan(ig.models.ring(5), [0.1, 0.3], draws=100, rng=0)
+    assert list(found.to_pandas())[:3] == ["beta", "energy", "energy_error"]
+    ig.save(found, tmp_path / "scan.npz")
+    assert ig.load(tmp_path / "scan.npz").to_pandas().equals(found.to_pandas())
+    assert repr(found) == "Scan(2 betas from 0.1 to 0.3 by tempering, heuristic)"
+
+
+def test_ctrl_c_keeps_the_finished_sign(monkeypatch):
+    look = Rounds.try_plain_chains
+
+    def stopping(rounds):
+        if rounds.model.h[0] < 0:
+            raise KeyboardInterrupt
+        return look(rounds)
+
+    monkeypatch.setattr(Rounds, "try_plain_chains", stopping)
+    with pytest.raises(ig.Interrupted) as stopped:
+        ig.scan(ig.Model([[0]], 1.0), [-1, 1], rng=0)
+    assert stopped.value.result.guarantee == "none"
+    assert stopped.value.result.energy == pytest.approx([np.nan, -np.tanh(1)], 0.1, nan_ok=True)
+
+
+@pytest.mark.parametrize("betas", [[], [[1, 2]], [0.1, np.nan], "warm", [1e308], None])
+def test_bad_betas(betas):
+    with pytest.raises(ig.ModelError, match="beta"):
+        ig.scan(ig.models.ring(5), betas)

@@ -1,0 +1,100 @@
+"""Models that fool the usual diagnostics get the right answer or a refusal."""
+
+from contextlib import suppress
+
+import networkx as nx
+import numpy as np
+import pytest
+from multiwell import ambush, groups, member, outcome
+from oracles import P_VALUE, SIGMAS, kaufman_log_z
+
+import isinglass as ig
+
+DISGUISES = ["plain", "gauged and permuted", "noisy"]
+
+
+def disguised(model, disguise):
+    """The model, the matrix that takes its states back, and the most that log Z has moved.
+
+    The noise has rows that sum to zero, so it is nearly silent in the wells of these models.
+    """
+    rng, n = np.random.default_rng(0), model.n
+    if disguise == "plain":
+        return model, np.eye(n), 0
+    back = rng.permutation(np.eye(n)) * rng.choice([-1, 1], n)
+    noise = np.triu(rng.normal(size=(n, n)), 1) * (disguise == "noisy") * 0.03 / n
+    noise += noise.T
+    noise -= noise.mean(axis=0) + noise.mean(axis=1)[:, None] - noise.mean()
+    J = back @ (model.J.toarray() + noise) @ back.T
+    return ig.Model(J, back @ model.h), back, 0.02 * (disguise == "noisy")
+
+
+def draws(model, count=2000):
+    return ig.sample(model, count, method="tempering", rng=0, threads=1)
+
+
+def assert_covers(model, exact, slack, tol=0.2):
+    found = ig.log_z(model, tol=tol, confidence=0.9999, method="tempering", rng=0, threads=1)
+    assert found.low - slack <= exact <= found.high + slack
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_ring(disguise):
+    model, back, slack = disguised(ig.models.ring(64, 0.5), disguise)
+    found = draws(model)
+    s = found.states @ back
+    error = np.sqrt(1 / 64 / found.effective_size)
+    assert (s * np.roll(s, 1, axis=1)).mean() == pytest.approx(0.462117, abs=SIGMAS * error)
+    assert_covers(model, 64 * np.log(2 * np.cosh(0.5)), slack)
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize(
+    "case",
+    [groups([100], [[0.02]], [0.02]), groups([60, 1], [[0.1, 0.6], [0.6, 0]], [0.5, -60])],
+    ids=["tilted clique", "pinned spin"],
+)
+def test_cliques(case, disguise):
+    model, back, slack = disguised(case.model, disguise)
+    found = draws(model)
+    assert case.p_value(found.states @ back, found.effective_size) > P_VALUE
+    assert_covers(model, case.log_z, slack)
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_tilted_torus(disguise, patience):
+    patience(2 if disguise == "noisy" else 60)
+    model, back, slack = disguised(ig.models.lattice((32, 32), 2 / 3, h=0.00133), disguise)
+    tilt = 0.00133 * 1024 * (1 - np.sinh(4 / 3) ** -4) ** (1 / 8)  # Yang's magnetisation
+    may_refuse = [ig.NotConverged] * (disguise == "noisy")
+    with suppress(*may_refuse):
+        found, up = draws(model), 1 / (1 + np.exp(-2 * tilt))
+        error = np.sqrt(up * (1 - up) / found.effective_size)
+        assert (found.states @ back.sum(axis=1) > 0).mean() == pytest.approx(up, abs=SIGMAS * error)
+    if disguise != "plain":
+        with suppress(*may_refuse):
+            assert_covers(model, kaufman_log_z(32, 2 / 3) + np.log(np.cosh(tilt)), slack, tol=0.5)
+
+
+@pytest.mark.parametrize("disguise", DISGUISES[1:])
+def test_the_papers_instance(disguise):
+    instance = ig.hardness.reduce(nx.complete_graph(4), 2.0, compact=True)
+    model, back, slack = disguised(instance.model, disguise)
+    found, exact = draws(model, 1000), instance.sample(4000, rng=0)
+    ours, theirs = map(instance.model.log_weight, (found.states @ back, exact))
+    error = theirs.std() * np.sqrt(1 / found.effective_size + 1 / 4000)
+    assert ours.mean() == pytest.approx(theirs.mean(), abs=SIGMAS * error)
+    assert_covers(model, float(instance.log_z()), 3 * slack)
+
+
+@pytest.mark.parametrize("lead", [-1, 10])
+def test_a_well_that_no_ladder_can_enter_is_not_passed_over(lead, patience):
+    patience(1.5)
+    case = ambush(60, 10, lead, np.random.default_rng(0))
+    assert case.wells[2] > 0.2
+    assert outcome(case, 0) == ("refused", "refused")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_part_of_the_multi_well_family(seed):
+    assert outcome(member(seed), seed, 1000, tol=0.2, confidence=0.9999) == ("right", "right")
