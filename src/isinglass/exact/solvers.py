@@ -98,6 +98,9 @@ def _as_pairs(pairs: Array | None) -> Array:
 class Solver:
     """An exact plan for one model. Answers are about the spins s, in the model's order.
 
+    A plan for ``"log_z"`` may use the planar determinant, which gives nothing else. A plan for any
+    other task can do them all.
+
     Attributes
     ----------
     seconds, bytes

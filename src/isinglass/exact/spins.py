@@ -171,7 +171,7 @@ class SpinElimination:
         )
         self._engine = Elimination(network, merged.graph, rank)
         self.bytes = self._engine.bytes(task)
-        self.reason = f"the graph has an elimination order of treewidth {self._engine.width}"
+        self.reason = f"the graph has treewidth at most {self._engine.width}"
         if self._has_twins:
             self.reason += " once interchangeable spins are merged"
 
