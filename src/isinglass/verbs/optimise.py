@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
+from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
@@ -134,6 +135,8 @@ def _target(target: float | None) -> float:
 
 
 def _as_graph(graph: Any) -> Model:
+    if isinstance(graph, str | PathLike):
+        raise ModelError(f"expected a graph, not the path {graph!r}: read it with load(path)")
     if not isinstance(graph, Model):
         return Model.from_graph(graph) if hasattr(graph, "is_directed") else Model(graph)
     if graph.h.any():

@@ -74,7 +74,9 @@ def good_states(
                     if trial.start is None:
                         weights[trial.contracts].append(cooling.model.log_weight(state))
             if all(weights):
-                lead = lead / 2 + float(np.sign(round(np.mean(weights[1]) - np.mean(weights[0]), 8)))
+                lead = lead / 2 + float(
+                    np.sign(round(np.mean(weights[1]) - np.mean(weights[0]), 8))
+                )
 
 
 def _attempt(cooling: Cooling, trial: _Trial, run: Run) -> Spins:
