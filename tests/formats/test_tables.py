@@ -5,6 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from oracles import random_glass
 
 from isinglass import Model, ModelError
 from isinglass.formats import entries, load, read, read_states
@@ -78,6 +79,12 @@ def test_every_way_of_saving_gives_the_same_model(file, either_reader, way, text
         (",from,to,weight\n0,a,b,0.5\n1,a,c,-1.25\n2,b,c,2", "abc"),
         ("from to weight\n1 a b 0.5\n2 a c -1.25\n3 b c 2", "abc"),
         ("Source,Target,Type,Weight\na,b,U,0.5\na,c,U,-1.25\nb,c,U,2", "abc"),
+        ("My net, wave 1, adults\n" + EDGES, "abc"),
+        ("Net, 2024\n" + EDGES, "abc"),
+        ("A title in words\n" + BARE.replace(",", " "), [0, 1, 2]),
+        ("weight,from,to,label,notes\n0.5,a,b,,\n-1.25,a,c,,\n2,b,c,,", "abc"),
+        ("0\t1\t\t0.5\n0\t2\t\t-1.25\n1\t2\t\t2", [0, 1, 2]),
+        ("\t0.5\t-1.25\n0.5\t\t2\n-1.25\t2\t", [0, 1, 2]),
         ("My graph\n0 1 0.5\n0 2 -1.25\n1 2 2", [0, 1, 2]),
         ("0_1 01 0.5\n0_1 NA -1.25\n01 NA 2", ["0_1", "01", "NA"]),
         ("é,a b,0.5\ne\u0301,c,-1.25\na\xa0b,c,2", ["é", "a b", "c"]),
@@ -109,6 +116,18 @@ def test_layouts(file, either_reader, text, labels):
 )
 def test_the_unit_triangle(file, either_reader, text):
     assert np.array_equal(load(file(text)).J.toarray(), 1 - np.eye(3))
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("labels", [range(45), [f"v{k}" for k in range(45)]])
+def test_matrices_longer_than_the_rows_that_show_the_layout(tmp_path, labels, index):
+    J = random_glass(45, np.random.default_rng(0))[0]
+    frame, lower = pd.DataFrame(J, labels, labels), np.tri(45, dtype=bool)
+    for kept in (lower | lower.T, lower, lower.T):
+        frame.where(kept).to_csv(tmp_path / "J.csv", index=index)
+        model = load(tmp_path / "J.csv")
+        assert list(model.labels) == list(labels)
+        assert np.array_equal(model.J.toarray(), J)
 
 
 def test_what_other_libraries_write(tmp_path):

@@ -24,12 +24,22 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def _is_end(name: str) -> bool:
+    return _END.fullmatch(_key(name)) is not None
+
+
 def _header(table: Table) -> tuple[Table, list[str] | None]:
     """The rows of data, and one name per column if the table names them."""
+    for line, cells in table.head[:5]:  # a title with commas may have passed for the header
+        weighted = all(map(is_text, cells)) and any(map(_WEIGHT.fullmatch, map(_key, cells)))
+        if weighted and sum(map(_is_end, cells)) == 2 and len(cells) == table.below(line).width:
+            return table.below(line), cells
+        if len(cells) == table.width and any(map(is_number, cells)):
+            break
     line, first = table.head[0]
     if table.header:
         line, names = table.header
-        ends = sum(_END.fullmatch(_key(name)) is not None for name in names)
+        ends = sum(map(_is_end, names))
         if len(names) == table.width - 1 and (ends >= 2 or table.width > 3):
             return table, ["", *names]  # R leaves out the name of its row numbers
         if len(names) < table.width:
@@ -37,7 +47,7 @@ def _header(table: Table) -> tuple[Table, list[str] | None]:
         if any(is_number(name) or is_missing(name) for name in names):
             return table.below(line - 1), None  # a faulty row of data, to be reported as such
         return table, names
-    if all(_END.fullmatch(_key(name)) for name in first[:2]) and all(map(is_text, first)):
+    if all(map(_is_end, first[:2])) and all(map(is_text, first)):
         others = {cell for _, cells in table.head[1:] for cell in cells}
         if others.isdisjoint(first):
             return table.below(line), first
@@ -47,7 +57,7 @@ def _header(table: Table) -> tuple[Table, list[str] | None]:
 def has_header(table: Table) -> bool:
     """Whether the table names two of its columns as the ends of an edge, and few others."""
     names = _header(table)[1] or []
-    return len(names) <= 8 and sum(_END.fullmatch(_key(name)) is not None for name in names) >= 2
+    return len(names) <= 8 and sum(map(_is_end, names)) >= 2
 
 
 def _columns(table: Table, names: list[str] | None) -> tuple[tuple[int, int], int | None]:
@@ -59,7 +69,7 @@ def _columns(table: Table, names: list[str] | None) -> tuple[tuple[int, int], in
     if not weights and len(names) > 2 and "J" in names and ("j" in names or "i" not in keys):
         weights = [names.index("J")]
     left = [k for k, key in enumerate(keys) if k not in weights]
-    if len(ends := [k for k in left if _END.fullmatch(keys[k])]) != 2:
+    if len(ends := [k for k in left if _is_end(names[k])]) != 2:
         ends = left if len(left) == 2 else [k for k in left if not _REMARK.fullmatch(keys[k])]
     if len(ends) == 3 and not weights:  # the weight is the column that cannot hold vertices
         columns = {k: [cells[k] for _, cells in table.head if k < len(cells)] for k in ends}
@@ -103,7 +113,7 @@ def _refuse_doubtful_rows(entries: Entries, names: list[str] | None, weight: int
     table, labels = entries.table, entries.labels
     if labels is None:
         return
-    if names and not _are_ends(names) and not set(names).isdisjoint(labels):
+    if names and not all(map(_is_end, names)) and not set(names).isdisjoint(labels):
         raise ModelError(f"line {table.after}: this edge has no number for its weight")
     if not names and weight is None and table.separator != " ":
         apart = (entries.ends[:, 1:] > 1).all() and len(labels) < 2 * len(entries)
@@ -116,10 +126,6 @@ def _refuse_doubtful_rows(entries: Entries, names: list[str] | None, weight: int
     ):
         line = table.after + table.text.count("\n", table.start, table.start + hidden.start()) + 1
         raise ModelError(f"line {line} could be a comment or an edge. Put names with # in quotes")
-
-
-def _are_ends(names: list[str]) -> bool:
-    return all(_END.fullmatch(_key(name)) for name in names)
 
 
 def rows_of(model: Model) -> Iterator[Any]:

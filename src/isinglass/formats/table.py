@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import median_low
 from typing import TypeAlias
 
@@ -168,8 +168,9 @@ def _separator(lines: list[str]) -> str:
 
     if usual(";"):
         return ";"
-    numbers_apart = r"(?:^|\t)[-+]?[\d.]+ +[-+]?[\d.,]+(?:\s|$)|\d\t\t+[-+\d].*\t\t"
-    if usual("(?<!,)\t") and not any(re.search(numbers_apart, line) for line in lines):
+    spaced = any(re.search(r"(?:^|\t)[-+]?[\d.]+ +[-+]?[\d.,]+(?:\s|$)", line) for line in lines)
+    aligned = all(re.search(r"\d\t\t+[-+\d]", line) for line in lines)
+    if usual("(?<!,)\t") and not spaced and not aligned:
         return "\t"
     words = [line.split() for line in lines]
     decimal_commas = any(len(line) > 1 for line in words) and all(
@@ -189,10 +190,12 @@ def _below_titles(table: Table) -> Table:
     if count:
         line, names = table.head[count - 1]
         table = table.below(line)
-        # A triangle may leave the last column empty, and R leaves out the corner.
+        # R leaves out the corner, and the last columns may be empty or those of a triangle.
         extra = len(names) - max(map(len, body))
         alone = sum(map(bool, names)) == 1
-        if abs(extra) <= 1 and (not alone or filled == 1 or (filled == 2 and not extra)):
+        widening = len(body) > 2 and all(len(a) < len(b) for a, b in pairwise(body))
+        fits = extra in (-1, 0) or (extra > 0 and (widening or table.separator != " "))
+        if fits and (not alone or filled == 1 or (filled == 2 and not extra)):
             header = line, names
             body.append(names)
     indents = {next(k for k, cell in enumerate(cells) if cell) for cells in body}
