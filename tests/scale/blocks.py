@@ -19,7 +19,7 @@ def wait_until(condition, run=None):
         time.sleep(0.01)
 
 
-@dataclass
+@dataclass(eq=False)
 class Stamp:
     """Leaves a line in a file whenever a process unpickles it."""
 
@@ -53,8 +53,10 @@ def endless(folder, item, run):
         (folder / f"started {item}").touch()
         try:
             wait_until(lambda: False, run)
-        finally:
-            (folder / f"stopped {item}").touch()
+        except Exception as error:
+            (folder / f"started {item}").write_text(type(error).__name__)
+            (folder / f"started {item}").rename(folder / f"stopped {item}")
+            raise
     return item
 
 

@@ -7,7 +7,7 @@ import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from weakref import WeakKeyDictionary
 
 from isinglass.core.couplings import Couplings
@@ -36,19 +36,10 @@ send_once(Box, Couplings, Model)
 
 def wrap(value: Any) -> tuple[bytes, dict[str, Any]]:
     """Pickle a value. The large objects inside it are left out, and returned by their tokens."""
-    left_out = {}
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, each: Any) -> str | None:
-            if type(each) not in _KINDS or each is value:
-                return None
-            token = _TOKENS.setdefault(each, uuid.uuid4().hex)
-            left_out[token] = each
-            return token
-
     file = io.BytesIO()
-    Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
-    return file.getvalue(), left_out
+    pickler = _Pickler(file, value)
+    pickler.dump(value)
+    return file.getvalue(), pickler.left_out
 
 
 def wrap_missing(objects: dict[str, Any], held: frozenset[str], parcels: dict[str, bytes]) -> None:
@@ -108,11 +99,30 @@ class Shelf:
 
 
 def _unwrap(parcel: bytes | Path, objects: dict[str, Any]) -> Any:
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, token: str) -> Any:
-            if token not in objects:
-                raise Lacking
-            return objects[token]
-
     with parcel.open("rb") if isinstance(parcel, Path) else io.BytesIO(parcel) as file:
-        return Unpickler(file).load()
+        return _Unpickler(file, objects).load()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: IO[bytes], root: Any) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._root = root
+        self.left_out: dict[str, Any] = {}
+
+    def persistent_id(self, each: Any) -> str | None:
+        if type(each) not in _KINDS or each is self._root:
+            return None
+        token = _TOKENS.setdefault(each, uuid.uuid4().hex)
+        self.left_out[token] = each
+        return token
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], objects: dict[str, Any]) -> None:
+        super().__init__(file)
+        self._objects = objects
+
+    def persistent_load(self, token: str) -> Any:
+        if token not in self._objects:
+            raise Lacking
+        return self._objects[token]

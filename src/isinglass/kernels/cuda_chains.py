@@ -149,7 +149,7 @@ class CudaChains(Chains):
         cuda.launch(kernel, self.blocks, spread, rows, *arguments)
 
     def _unscaled(self, energies: Any) -> Floats:
-        return cuda.download(energies) / np.array(self._resident.scales)[:, None]
+        return np.asarray(cuda.download(energies) / np.array(self._resident.scales)[:, None])
 
 
 def _octets(words: Array) -> Array:
