@@ -6,6 +6,8 @@ weight(s) = exp(s'Js/2 + h's + offset) on s in {-1,+1}^n, and Z is the sum of th
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from isinglass.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from isinglass import hardness as hardness
     from isinglass import models as models
@@ -56,8 +58,6 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"isinglass.{_HOMES[name]}"), name)
         return globals()[name]
-    if name == "__version__":
-        return import_module("importlib.metadata").version("isinglass")
     raise AttributeError(f"module 'isinglass' has no attribute {name!r}")
 
 

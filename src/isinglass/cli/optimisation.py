@@ -9,6 +9,7 @@ from isinglass.cli.options import Controls, File, GraphInput, Input, Output, R
 from isinglass.core.errors import Interrupted
 
 if TYPE_CHECKING:
+    from isinglass.core.model import Model
     from isinglass.core.results import Cut, GroundState
 
 
@@ -43,7 +44,7 @@ def ground_state(
         report.table(["variable", "value"], zip(found.labels, found.state, strict=True), model.n)
 
     with run.keywords() as keywords:
-        keywords |= {"target": target, "start": _start(start), "sweeps": sweeps}
+        keywords |= {"target": target, "start": _start(start, model), "sweeps": sweeps}
         _deliver_best(
             out, lambda: ig.ground_state(model, **keywords), show, lambda x: ig.plot.state(x, model)
         )
@@ -81,7 +82,7 @@ def maxcut(
         report.facts(values | {"sides": sizes} | _promise(found))
 
     with run.keywords() as keywords:
-        keywords |= {"target": target, "start": _start(start), "sweeps": sweeps}
+        keywords |= {"target": target, "start": _start(start, graph), "sweeps": sweeps}
         _deliver_best(
             out, lambda: ig.maxcut(graph, **keywords), show, lambda x: ig.plot.state(x, graph)
         )
@@ -92,10 +93,10 @@ def _promise(found: "GroundState | Cut") -> dict[str, Any]:
     return {"optimal": proof, "method": found.method, "why": found.reason}
 
 
-def _start(path: str | None) -> Any:
+def _start(path: str | None, model: "Model") -> Any:
     from isinglass import formats
 
-    return None if path is None else formats.read_states(path)
+    return None if path is None else formats.read_states(path, model.labels)
 
 
 def _deliver_best(

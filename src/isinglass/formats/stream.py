@@ -63,15 +63,17 @@ class DrawWriter:
 
         self._other_arrays(None)  # labels that cannot be saved are refused now, not at the end
 
-        earlier = _read_checkpoint(path) if self.partial.exists() else None
+        holder = self.path.resolve() if resume and not self.partial.exists() else self.partial
+        earlier = _read_checkpoint(path) if holder.exists() else None
         if earlier and earlier["done"] and earlier["job"] != self._job:
             raise ModelError(
-                f"{self.partial} holds {earlier['done']:,} draws from another model, seed or "
+                f"{holder} holds {earlier['done']:,} draws from another model, seed or "
                 "settings. Resume that run, delete that file, or choose another output"
             )
         with files.writing(self.partial):
             if resume and earlier and earlier["done"]:
-                self._verify(earlier["done"], earlier["crc"])
+                self._verify(holder, earlier["done"], earlier["crc"])
+                holder.replace(self.partial)
             else:
                 self._record(0, 0)
                 self.partial.unlink(missing_ok=True)  # someone may have it mapped
@@ -119,6 +121,15 @@ class DrawWriter:
             file.write(headers)
             files.sync(file)
         return self.partial
+
+    def hand_over(self, draws: Draws) -> Path:
+        """`suspend`, and leave the draws at ``path`` unless that would replace a file."""
+        kept = self.suspend(draws)
+        if self.path.suffix.lower() != ".npz" or self.path.exists():
+            return kept
+        with files.writing(self.path):
+            files.replace(kept, self.path)
+        return self.path
 
     def finish(self, draws: Draws) -> Draws:
         """Put the finished file at ``path``, and return its draws, backed by the disk if large.
@@ -169,16 +180,14 @@ class DrawWriter:
         file.truncate(file.seek(self._start + done * len(self.labels)))
         return file
 
-    def _verify(self, done: int, expected: int) -> None:
+    def _verify(self, holder: Path, done: int, expected: int) -> None:
         crc, size = 0, done * len(self.labels)
-        with self.partial.open("rb") as file:
+        with holder.open("rb") as file:
             file.seek(self._start)
             for first in range(0, size, BLOCK_ENTRIES):
                 crc = zlib.crc32(file.read(min(BLOCK_ENTRIES, size - first)), crc)
         if crc != expected:
-            raise ModelError(
-                f"{self.partial} does not match its checkpoint. Delete it to start over"
-            )
+            raise ModelError(f"{holder} does not match its checkpoint. Start over without resume")
 
     def _require_space(self) -> None:
         size = (self.total - self.done) * len(self.labels)

@@ -154,7 +154,7 @@ def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode
     """The bytes of a model's file. They are read back, so that no loss can go unnoticed."""
     container = name if name in ("csv", "tsv", "xlsx") else BY_SUFFIX.get(suffix_of(path))
     losses: list[str] = []
-    for layout in _layouts(model, name):
+    for layout in _layouts(model, name, recode):
         written = _recoded(model, layout) if recode else model
         stream = io.BytesIO()
         if layout in _WRITERS:
@@ -181,10 +181,11 @@ def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode
     )
 
 
-def _layouts(model: Model, name: str) -> list[str]:
+def _layouts(model: Model, name: str, recode: bool) -> list[str]:
     """The layouts that a format allows, the most natural first."""
     if name == "text":
-        graph = model.n > 0 and model.labels[0] == 1 and not model.h.any()
+        numbered = 1 in model.labels[:1] or (recode and isinstance(model.labels, range))
+        graph = numbered and not (model.h.any() or model.binary)
         return ["rudy"] * graph + ["edges"] + ["matrix"] * (model.n <= _MATRIX_UP_TO)
     if name in ("csv", "tsv", "xlsx"):
         return ["matrix"] * (model.n <= _MATRIX_UP_TO or model.J.is_dense) + ["edges"]

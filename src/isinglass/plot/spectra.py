@@ -24,7 +24,7 @@ def spectrum(model: Model) -> Figure:
         values = np.linalg.eigvalsh(model.J.toarray())
         pad = 1e-3 * max(found.width, 1.0)
         bins = min(80, 10 + model.n // 4)
-        axes.hist(values, bins, (low - pad, high + pad), color=BLUE, alpha=0.8)
+        axes.hist(values, bins, range=(low - pad, high + pad), color=BLUE, alpha=0.8)
         axes.set_ylabel("eigenvalues")
     else:
         axes.axvspan(low, high, ymax=0.3, color=BLUE, alpha=0.8, linewidth=0)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -33,6 +34,7 @@ _FAST_MIXING = 1000
 """Certified sweeps up to which coupling from the past is not tried: it could gain little."""
 _SMALL = 16
 """Components of up to this many spins are always solved exactly, all together."""
+_SPLITS: "WeakKeyDictionary[Model, Split | None]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +91,8 @@ def sampler(part: Part, draws: int, delta: float, method: str, key: int, run: Ru
         return plan
     if method == "cftp":
         return _forced_cftp(model, draws, key, run)
-    if method == "auto":
-        if proven := proven_sampler(model, draws, delta, key, run):
-            return proven
-        if split := outlier_split(model, run):
-            return split.sampler(draws, key, run)
+    if method == "auto" and (proven := proven_sampler(model, draws, delta, key, run)):
+        return proven
     from isinglass.algorithms import tempering
 
     return tempering.sampler(model, draws, key, run)
@@ -114,7 +113,7 @@ def proven_sampler(model: Model, draws: int, delta: float, key: int, run: Run) -
     best: Sampler | None = None
     if solver := exact.solver(model, "draws", run, draws=draws, budget=budget):
         best, budget = ExactDraws(solver, model.n), solver.seconds
-    if budget > QUICK and (split := outlier_split(model, run)) and split.guarantee == "exact":
+    if budget > QUICK and (split := outlier_split(model, run)):
         found = split.sampler(draws, key, run)
         if found.seconds < budget:
             best, budget = found, found.seconds
@@ -134,7 +133,9 @@ def outlier_split(model: Model, run: Run) -> "Split | None":
     """The split of J into a few large eigenvalues and a narrow bulk, if it has one."""
     from isinglass.algorithms import outliers
 
-    return outliers.split(model, run)
+    if model not in _SPLITS:
+        _SPLITS[model] = outliers.split(model, run)
+    return _SPLITS[model]
 
 
 def _forced_cftp(model: Model, draws: int, key: int, run: Run) -> Sampler:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-import isinglass
 from isinglass import formats
 from isinglass.core.arguments import generator
 from isinglass.core.errors import STOPS, keeping
 from isinglass.core.model import Model
 from isinglass.core.results import Draws
 from isinglass.core.types import PathLike, Seed, Spins
+from isinglass.core.version import __version__
 from isinglass.kernels.groups import new_key
 from isinglass.verbs.drawing import Drawing
 
@@ -42,7 +42,7 @@ def stream(
     except STOPS as stop:
         if not writer.done:
             raise
-        kept = writer.suspend(_attributes(drawing, writer.done))
+        kept = writer.hand_over(_attributes(drawing, writer.done))
         stopped = keeping(stop, formats.load(kept))
         stopped.add_note(f"{writer.done:,} draws are kept in {kept}; resume goes on from there.")
         raise stopped from None
@@ -80,7 +80,7 @@ def _attributes(drawing: Drawing, count: int) -> Draws:
 def _digest(model: Model, settings: tuple[Any, ...]) -> str:
     """Names the job. The version counts, since another release may draw differently."""
     J = model.J
-    digest = hashlib.sha256(repr((isinglass.__version__, settings, model.labels)).encode())
+    digest = hashlib.sha256(repr((__version__, settings, model.labels)).encode())
     pairs = [J.pairs] if J.is_dense else [J.pairs.indptr, J.pairs.indices, J.pairs.data]
     for array in (model.h, J.own, *pairs, J.U.indptr, J.U.indices, J.U.data, J.w):
         digest.update(np.ascontiguousarray(array))

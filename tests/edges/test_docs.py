@@ -1,0 +1,39 @@
+"""Every example in the README and the docs runs."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from isinglass.cli import execute
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "example"}
+    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), namespace)
+        else:
+            for line in re.findall(r"^isinglass (.*)", code.replace("\\\n", " "), re.MULTILINE):
+                assert execute(shlex.split(line, comments=True)) == 0, line
+    pyplot.close("all")
+
+
+def test_the_demo_is_certified(tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"/isinglass (.*)", (ROOT / "Makefile").read_text()):
+        assert execute(shlex.split(line)) == 0
+    assert "certified: jointly within total variation 0.001" in capsys.readouterr().out

@@ -1,0 +1,98 @@
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import isinglass as ig
+from isinglass import formats
+from isinglass.verbs import streaming
+
+WARM = ig.models.random_regular(300, 6, 0.08, rng=0)
+COLD = ig.models.sherrington_kirkpatrick(12, 2.0, 0.1, rng=0)
+MIXED = ig.Model(sparse.block_diag([COLD.J.tocsr(), WARM.J.tocsr()])).as_binary()
+
+
+def stop_after(monkeypatch, rows):
+    """Ctrl-C as soon as this many draws have been made."""
+    original = streaming.Drawing.batches
+
+    def batches(self, start=0):
+        for batch in original(self, start):
+            yield batch[: rows - start]
+            start += len(batch)
+            if start >= rows:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(streaming.Drawing, "batches", batches)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [(WARM, "glauber"), (WARM, "cftp"), (COLD, "exact"), (COLD, "tempering"), (MIXED, "auto")],
+)
+def test_a_resumed_run_is_the_unbroken_run(model, method, tmp_path, monkeypatch):
+    path, job = tmp_path / "draws.npz", {"method": method, "rng": 3}
+    whole = ig.sample(model, 3000, **job)
+    for rows in (100, 1500):
+        with monkeypatch.context() as patch:
+            stop_after(patch, rows)
+            with pytest.raises(ig.Interrupted) as stop:
+                ig.sample(model, 3000, output=path, resume=True, **job)
+        assert np.array_equal(stop.value.result.states, whole.states[:rows])
+        assert np.array_equal(ig.load(path).states, whole.states[:rows])
+    resumed = ig.sample(model, 3000, output=path, resume=True, **job)
+    assert np.array_equal(np.vstack(list(formats.read_blocks(path, rows=700))), whole.states)
+    assert (resumed.summary(), resumed.effective_size) == (whole.summary(), whole.effective_size)
+    assert [each.name for each in tmp_path.iterdir()] == ["draws.npz"]
+
+
+def test_another_job_cannot_resume_and_an_old_file_stays(tmp_path, monkeypatch):
+    path = tmp_path / "draws.npz"
+    old = ig.sample(WARM, 10, output=path).states.copy()
+    with monkeypatch.context() as patch:
+        stop_after(patch, 200)
+        with pytest.raises(ig.Interrupted) as stop:
+            ig.sample(WARM, 1000, output=path)
+    first = stop.value.result.states.copy()
+    for model, job in ((WARM.scaled(0.5), {}), (WARM, {"delta": 0.01}), (WARM, {"rng": 1})):
+        with pytest.raises(ig.ModelError, match="another model, seed or settings"):
+            ig.sample(model, 1000, output=path, resume=True, **job)
+    assert np.array_equal(ig.load(path).states, old)
+    # The seed that the first run drew for itself is in the checkpoint.
+    rest = ig.sample(WARM, 1000, output=path, resume=True)
+    assert np.array_equal(rest.states[:200], first)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_the_command_survives_ctrl_c_and_kills(tmp_path):
+    model, path, count = ig.models.lattice((40, 40), 0.24), tmp_path / "draws.npz", 16_000
+    ig.save(model, tmp_path / "model.npz")
+    whole = ig.sample(model, count, method="glauber", rng=5).states
+    options = f"sample model.npz --draws {count} --method glauber --seed 5 --threads 1 --resume"
+    # Checkpoints come early and often, so that a short job can be stopped many times.
+    code = "import isinglass.verbs.streaming as s, isinglass.cli as c; s._CHECKPOINT_SECONDS = 0; c.main()"
+    command = [sys.executable, "-c", code, *options.split(), "--output", path.name]
+    checkpoint = tmp_path / "draws.npz.checkpoint"
+
+    def saved():
+        return checkpoint.read_text() if checkpoint.exists() else '"done": 0,'
+
+    for number, delay in ((signal.SIGINT, 0), (signal.SIGKILL, 0.03), (signal.SIGKILL, 0.09)):
+        before = saved()
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+            while process.poll() is None and (saved() == before or '"done": 0,' in saved()):
+                time.sleep(0.005)
+            time.sleep(delay)
+            process.send_signal(number)
+            errors = process.communicate()[1]
+        if number == signal.SIGINT:
+            assert (process.returncode, "Traceback" in errors) == (130, False)
+            kept = ig.load(path).states
+            assert 0 < len(kept) < count
+            assert np.array_equal(kept, whole[: len(kept)])
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert np.array_equal(ig.load(path).states, whole)
