@@ -57,11 +57,12 @@ def test_sure_bonds_turn_whole_components_of_a_large_graph():
         assert abs(turned[lane, roots].mean() - 0.5) < 2.5 / np.sqrt(len(roots))
 
 
-def test_swaps_and_flips_keep_the_law_of_every_rung():
+def test_swaps_flips_and_hops_keep_the_law_of_every_rung():
     rng, betas = np.random.default_rng(2), np.array([0, 0.2, 0.5, 1])
     J, h = random_glass(6, rng, scale=0.8)
     spins = np.stack([brute_draws(b * J, b * h, CHAINS // 4, rng) for b in betas], axis=1)
-    plan = Plan(System.of(ig.Model(J, h)), None, betas, sweeps=1, steps=1, flips=True)
+    hops = rng.random((3, 6)) < 0.5
+    plan = Plan(System.of(ig.Model(J, h)), None, betas, sweeps=1, steps=1, flips=True, hops=hops)
     walk = Walk(plan, Team.of(pack(spins.reshape(CHAINS, 6)), 4), np.random.SeedSequence(0), Run())
     team = walk.advance(21)
     assert walk.trips.sum() > CHAINS / 4

@@ -12,9 +12,10 @@ from isinglass.algorithms.sampler import patience
 from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS, Barrier, pilot
 from isinglass.algorithms.tempering.layout import arrange, helpful_bonds, require_room
 from isinglass.algorithms.tempering.record import READINGS, Record, play_round
-from isinglass.algorithms.tempering.starts import distinct_wells, landmarks, start_team
+from isinglass.algorithms.tempering.starts import landmarks, start_team
 from isinglass.algorithms.tempering.team import Plan, Team
 from isinglass.algorithms.tempering.verdict import Verdict
+from isinglass.algorithms.tempering.wells import distinct_wells, hops_between
 from isinglass.core.errors import STOPS, NotConverged, OutOfTime, keeping
 from isinglass.core.model import Model
 from isinglass.core.pool import run_all
@@ -26,7 +27,7 @@ from isinglass.kernels.system import System
 
 _TUNING_READINGS = (16, 32)
 _PLAIN_ROUNDS = 2
-"""Plain chains get this many rounds, and more while they cost less than one trip on a ladder."""
+"""Plain chains get this many rounds, and more if they may pass for less than a trip on a ladder."""
 _FAIR_TRIAL = 1 / 50
 """The share of the patience that is spent before a trend may call the run hopeless."""
 _WATCHED = 5
@@ -79,7 +80,7 @@ class Rounds:
             if not (self.plan.flips or self._bonds) and verdict.mirrored:
                 self.plan = replace(self.plan, flips=True)
                 self.play(_TUNING_READINGS[0])
-            elif played < _PLAIN_ROUNDS or self.seconds + 2 * self.round_seconds < budget:
+            elif played < _PLAIN_ROUNDS or 2 * self.round_seconds * verdict.shortfall < budget:
                 self.moves *= 2
                 self._require_patience(self.round_seconds)
             else:
@@ -91,7 +92,9 @@ class Rounds:
         if renewal:
             self._require_patience(self._trip_seconds())
         assert self.record is not None
-        self._start(*self._ladders, wells=distinct_wells(self.record, self.coldest()))
+        (plan, teams), wells = self._ladders, distinct_wells(self.record)
+        plan = replace(plan, hops=hops_between(self.record.totals[wells]))
+        self._start(plan, teams, self.coldest()[wells])
         for readings in _TUNING_READINGS:
             self.play(readings)
             self._retune()
@@ -123,9 +126,9 @@ class Rounds:
 
     @property
     def round_seconds(self) -> float:
-        """The predicted time of a full round. A reading costs about two sweeps."""
+        """The predicted time of a full round. A reading costs about three sweeps."""
         blocks = len(self.teams[0].words)
-        reading = 2 * replace(self.plan, bonds=None, sweeps=1, steps=1).seconds(blocks)
+        reading = 3 * replace(self.plan, bonds=None, sweeps=1, steps=1).seconds(blocks)
         return READINGS * len(self.teams) * (self.moves * self.plan.seconds(blocks) + reading)
 
     def coldest(self) -> Spins:
@@ -143,6 +146,7 @@ class Rounds:
             "ladders": len(self.record.stale),
             "clusters": self.plan.bonds is not None,
             "flips": self.plan.flips,
+            "hops": 0 if self.plan.hops is None else len(self.plan.hops),
         } | (self.verdict.to_dict() if self.verdict else {})
 
     @contextmanager

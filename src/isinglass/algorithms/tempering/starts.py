@@ -7,7 +7,6 @@ answer. A chain that is dropped into that well stays there, and so exposes the o
 import numpy as np
 
 from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS
-from isinglass.algorithms.tempering.record import Record
 from isinglass.algorithms.tempering.team import Plan, Team
 from isinglass.certificate.spectrum import extreme_vectors
 from isinglass.core.model import Model
@@ -18,24 +17,12 @@ from isinglass.kernels.groups import new_key
 
 _EIGENVECTORS = 6
 _QUENCH_SWEEPS = 8
-_WELLS = 16
 
 
 def landmarks(model: Model, run: Run) -> Floats:
     """Rows that may point at wells: all ones, the fields, and the top eigenvectors of J."""
     vectors = extreme_vectors(model.J.without_diagonal(), _EIGENVECTORS, run)[1]
     return np.vstack([np.ones(model.n), model.h, vectors.T])
-
-
-def distinct_wells(record: Record, states: Spins) -> Spins:
-    """Of the last states of plain chains, the deepest, and then each time the one farthest away."""
-    means = record.totals.astype(np.float32)
-    overlaps = means @ means.T
-    distances = overlaps.diagonal() + overlaps.diagonal()[:, None] - 2 * overlaps
-    chosen = [int(record.energy.mean(axis=(1, 2)).argmax())]
-    while len(chosen) < _WELLS:
-        chosen.append(int(distances[chosen].min(axis=0).argmax()))
-    return states[chosen]
 
 
 def is_scattered(ladders: range) -> Array:

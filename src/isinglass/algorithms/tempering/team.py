@@ -7,7 +7,7 @@ import numpy as np
 from isinglass.algorithms.tempering.loops import extract, swap
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES
+from isinglass.kernels.bits import LANES, pack
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.clusters import Bonds, Clusters
 from isinglass.kernels.groups import new_key
@@ -34,6 +34,8 @@ class Plan:
         makes each ladder a plain chain.
     flips
         Whether each chain is now and then offered to turn over as a whole.
+    hops
+        Rows of bools: further sets of spins, of which one is offered to turn over with each flip.
     """
 
     system: System
@@ -42,6 +44,7 @@ class Plan:
     sweeps: int
     steps: int
     flips: bool
+    hops: Array | None = None
 
     @property
     def sweeps_per_move(self) -> int:
@@ -100,10 +103,23 @@ class Walk:
         chains = self.chains
         for done in range(0, moves, _MOVES_PER_FLIP):
             self._move(min(_MOVES_PER_FLIP, moves - done))
+            if self._plan.hops is not None:
+                self._hop(self._plan.hops)
             if self._plan.flips:
-                gain = -2 * self._betas * chains.energies()[1]
-                chains.flip(gain > self._rng.logistic(size=len(gain)))
+                chains.flip(self._accepts(-2 * chains.energies()[1]))
         return Team(chains.words, self._holders.copy(), self._headings.copy())
+
+    def _accepts(self, gains: Floats) -> Array:
+        """Heat bath between each chain's state and one whose log weight is higher by its gain."""
+        return self._betas * gains > self._rng.logistic(size=len(gains))
+
+    def _hop(self, hops: Array) -> None:
+        chains = self.chains
+        words, before = chains.words, chains.energies().sum(axis=0)
+        turned = hops[self._rng.integers(len(hops), size=len(words))]
+        chains.words = np.where(turned, ~words, words)
+        accepted = pack(self._accepts(chains.energies().sum(axis=0) - before)[:, None])
+        chains.words = words ^ (turned * accepted)
 
     def _move(self, moves: int) -> None:
         if self._clusters is None:
