@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 import isinglass as ig
@@ -96,3 +99,17 @@ def test_limits_of_the_regular_variant(k4):
         reduce_regular(k4, 4, 3, t=9)
     with pytest.raises(ig.TooLarge):
         reduce_regular(nx.petersen_graph(), 3.21, 3)
+
+
+@pytest.mark.parametrize("build", [reduce, reduce_regular])
+def test_default_sizes_pin_a_bipartite_cut(build):
+    """Only two of the 64 choices of phases count, and d ln Z/dw is the matched pairs' agreement."""
+    instance = build(nx.complete_bipartite_graph(3, 3), 5, degree=4, rng=0)
+    first, second = sparse.triu(instance.model.J.tocsr() < 0).nonzero()
+    start, log_ratio = np.repeat([1, 1, 1, -1, -1, -1], instance.n), np.log(2 / 64)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(2), strict=True):
+        model = replace(instance, w=instance.w * (1 + node) / 2).model
+        states = ig.glauber(model, 30, chains=128, start=start, rng=0).states
+        log_ratio += weight / 2 * instance.w * (states[:, first] * states[:, second]).sum(1).mean()
+    low, high = instance.bands[0].cuts(log_ratio, 0)
+    assert 8 < low < 9 < high < 10

@@ -18,6 +18,7 @@ _COMMANDS = {
     "inference": ("certify", "sample", "logz", "marginals", "scan"),
     "optimisation": ("ground_state", "maxcut"),
     "files": ("generate", "convert"),
+    "hardness": ("reduce", "benchmark", "score", "paper"),
 }
 
 

@@ -121,8 +121,10 @@ def benchmark(
     signs = rng.choice([-1.0, 1.0], J.n) if gauge else np.ones(J.n)
     change = sparse.csr_array((signs, order, np.arange(J.n + 1)))
     model = Model.from_factors(change @ J.U, J.w, rest=change @ J.pairs @ change.T)
-    log_z = instance.log_z(**controls).value
-    return Benchmark(model, width, log_z, *instance.energy(**controls))
+    log_z, (mean, deviation) = instance.log_z(**controls).value, instance.energy(**controls)
+    # Other tools have no place for a diagonal. This one is constant, so the width stays without it.
+    bare, constant = Model(model.J.without_diagonal()), model.constant
+    return Benchmark(bare, width, log_z - constant, mean + constant, deviation)
 
 
 def score(
@@ -155,7 +157,7 @@ def score(
 
 
 def _gadget_size(spins: int, width: float) -> int:
-    """The barrier between a gadget's phases grows as n (width - 1)^2, and 100 of that holds a chain.
+    """The barrier between the phases grows as n (width - 1)^2, and at 100 it holds a chain.
 
     Of the sizes near this, take the one that leaves the fewest spins over.
     """

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from isinglass.core.types import Guarantee
-from isinglass.hardness.clique import CliqueGadget
-from isinglass.hardness.fields import log_pair, log_sum_exp
+from isinglass.hardness.fields import Rule, log_pair, log_sum_exp
+
+_MOST_POINTS = 2048
 
 
 class CutInterval(tuple[float, float]):
@@ -27,8 +28,11 @@ class CutInterval(tuple[float, float]):
         return interval
 
     def __repr__(self) -> str:
+        return f"CutInterval({self}, {self.guarantee})"
+
+    def __str__(self) -> str:
         low, high = math.floor(1000 * self.low) / 1000, math.ceil(1000 * self.high) / 1000
-        return f"CutInterval({low:.3f} to {high:.3f}, {self.guarantee})"
+        return f"{low:.3f} to {high:.3f}"
 
     @property
     def low(self) -> float:
@@ -91,15 +95,16 @@ def phase_band(m: int, t: int, field: float, w: float, log_rho: tuple[float, flo
     return _band(m, (same + log_rho[0] / 1.5, gain), (same + log_rho[1] / 1.5, gain))
 
 
-def field_band(m: int, gadget: CliqueGadget, w: float) -> Band:
+def field_band(m: int, t: int, grid: Rule, w: float) -> Band:
     """Jensen's inequality below and Finner's above, over the sizes of the gadgets' fields.
 
     With K = cosh w +- y y' sinh w on an uncut or a cut edge, that edge adds between k E ln K and
     (1/3) ln E K^t. This needs neither beta > 1 nor an odd core.
     """
-    grid = gadget.grid(w)
+    if len(grid.x) > _MOST_POINTS:  # fields that roam this far say nothing of the cut
+        return _band(m, (-math.inf, 0), (math.inf, 0))
     log_p = (grid.log_p[:, None] + grid.log_p).ravel()
-    pairs = gadget.t * np.array([log_pair(grid.x[:, None], grid.x, v).ravel() for v in (w, -w)])
+    pairs = t * np.array([log_pair(grid.x[:, None], grid.x, v).ravel() for v in (w, -w)])
     low, high = pairs @ np.exp(log_p) / 3, log_sum_exp(log_p + pairs) / 3
     return _band(m, (low[0], low[1] - low[0]), (high[0], high[1] - high[0]))
 

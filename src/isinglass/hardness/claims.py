@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import isinglass as ig
 from isinglass.certificate import thresholds
 from isinglass.core.types import Floats, Spins
 from isinglass.hardness.bounds import edge_terms
@@ -17,6 +16,8 @@ from isinglass.hardness.graphs import petersen
 from isinglass.hardness.reduction import reduce, reduce_regular
 from isinglass.hardness.schemes import scheme
 from isinglass.hardness.sparse_gadget import SparseGadget, Tree
+from isinglass.verbs.certify import certify
+from isinglass.verbs.glauber import glauber
 
 _K4 = 1 - np.eye(4)
 
@@ -145,7 +146,7 @@ def _theorem_1_1() -> Iterator[Claim]:
 def _lemma_3_4(chains: int, controls: dict[str, Any]) -> Iterator[Claim]:
     tree, rng = Tree(3, 0.7), np.random.default_rng(0)
     gadget = SparseGadget.draw(tree, 2000, 3, False, rng)
-    width, bound = ig.certify(gadget.model).width, tree.beta * thresholds.lambda_d(3)
+    width, bound = certify(gadget.model).width, tree.beta * thresholds.lambda_d(3)
     yield Claim(
         "Lemma 3.4 (1)", f"width <= {bound:.3f} + eps", f"{width:.3f}", width < bound + 0.05
     )
@@ -157,9 +158,7 @@ def _lemma_3_4(chains: int, controls: dict[str, Any]) -> Iterator[Claim]:
     opened = SparseGadget.draw(tree, 2000, 2, True, rng)
     for name, drawn in (("Lemma 3.4 (3)", gadget), ("Remark 3.6, terminals", opened)):
         start = np.ones(drawn.n, np.int8)
-        states = ig.glauber(
-            drawn.model, 100, chains=chains, start=start, rng=rng, **controls
-        ).states
+        states = glauber(drawn.model, 100, chains=chains, start=start, rng=rng, **controls).states
         law = _product_law(drawn.t, drawn.q_plus)
         distance = abs(_terminal_law(states, drawn.t, np.ones(chains)) - law).sum() / 2
         noise = np.sqrt(law * (1 - law) / chains).sum() / 2

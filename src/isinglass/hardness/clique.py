@@ -104,7 +104,10 @@ class CliqueGadget:
             )
         t, centre = self.t, self.field
         pulls = [lambda x, s=s: s * x - t * log_cosh(x) + _log_majority(x, self.r) for s in (-t, t)]
-        x = fields.grid(self.n, self.coupling, pulls, signed=True)
+        try:
+            x = fields.grid(self.n, self.coupling, pulls, signed=True)
+        except TooLarge:  # the terminals overwhelm the core, and rho is past any float
+            return -math.inf, math.inf
         density = fields.log_density(x, centre, self.n, self.coupling) + _log_majority(x, self.r)
         density -= log_sum_exp(density) + t * fields.log_cosh_ratio(x, centre)
 
@@ -121,15 +124,22 @@ class CliqueGadget:
         return max(-math.expm1(low), math.expm1(high)) if high < 700 else math.inf
 
     def _points(self, w: float) -> tuple[Floats, float]:
-        """The neighbours push the field farthest out when all agree, and in when they balance."""
+        """The neighbours push the field farthest out when all agree, and in when they balance.
+
+        Their own fields lie on the same grid, which limits their pull and so narrows the grid.
+        """
+        pull = abs(w)
 
         def tilt(x: Floats, down: float) -> Floats:
-            pulled = (1 - down) * log_cosh(x + abs(w)) + down * log_cosh(x - abs(w))
+            pulled = (1 - down) * log_cosh(x + pull) + down * log_cosh(x - pull)
             return self.t * (pulled - log_cosh(x))
 
         tilts = [lambda x, down=down: tilt(x, down) for down in (0.0, 0.5)]
-        x = fields.grid(self.n, self.coupling, [*tilts, np.zeros_like])
-        return x, float(x[len(x) // 2])
+        while True:
+            x = fields.grid(self.n, self.coupling, [*tilts, np.zeros_like])
+            before, pull = pull, float(fields.passed(x[-1], abs(w)))
+            if pull >= 0.8 * before:
+                return x, float(x[len(x) // 2])
 
 
 def least_n(t: int, eps: float, beta: float) -> int:

@@ -71,22 +71,22 @@ class CliqueInstance(Instance[CliqueGadget]):
         """
         # Near beta = 1, log Z bends on the scale 1/sqrt(n). Smaller steps drown in rounding.
         step = min(0.25, max(2e-3 / self.n**0.5, 2e-5) / min(self.width, 1))
-        values = [
-            replace(self, gadget=replace(self.gadget, beta=scale * self.beta), w=scale * self.w)
-            .log_z(**controls)
-            .value
-            for scale in 1 + step * np.arange(-2, 3)
-        ]
+        values = []
+        with Run(**controls) as run:
+            for scale in 1 + step * np.arange(-2, 3):
+                gadget = replace(self.gadget, beta=scale * self.beta)
+                ratio = Solver(self.graph, gadget, scale * self.w).log_ratio(run)
+                values.append(self.graph.m * gadget.log_z + ratio)
         slope, bend = np.array([[1, -8, 0, 8, -1], [-1, 16, -30, 16, -1]]) @ values / 12
         return float(-slope / step), float(np.sqrt(max(bend, 0)) / step)
 
     @cached_property
     def bands(self) -> list[Band]:
         m, gadget = self.graph.m, self.gadget
-        if gadget.beta <= 1 or gadget.r % 2 == 0:
-            return [field_band(m, gadget, self.w)]
-        phases = phase_band(m, self.t, gadget.field, self.w, gadget.log_rho)
-        return [field_band(m, gadget, self.w), phases]
+        bands = [field_band(m, self.t, gadget.grid(self.w), self.w)]
+        if gadget.beta > 1 and gadget.r % 2:
+            bands.append(phase_band(m, self.t, gadget.field, self.w, gadget.log_rho))
+        return bands
 
     @cached_property
     def _solver(self) -> Solver:

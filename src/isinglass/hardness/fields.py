@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from isinglass.core.errors import TooLarge
 from isinglass.core.types import Floats
 
 SPACING = 0.8
@@ -19,6 +20,7 @@ Poisson summation the grid gets it right to 2 exp(-2 pi^2/0.64) = 8e-14."""
 
 _NEGLIGIBLE = 38.0
 _CELLS = 256
+_MOST_POINTS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,12 @@ class Rule:
         """The law of the field with a fair sign."""
         log_p = np.append(self.log_p[::-1], self.log_p) - math.log(2)
         return Rule(np.append(-self.x[::-1], self.x), log_p)
+
+    def thinned(self, points: int) -> "Rule":
+        """A rough copy on at most this many points."""
+        stride = math.ceil(len(self.x) / points)
+        kept = slice(stride // 2, None, stride)
+        return Rule(self.x[kept], self.log_p[kept] - log_sum_exp(self.log_p[kept]))
 
 
 def log_sum_exp(values: Floats) -> Floats:
@@ -54,6 +62,11 @@ def log_cosh_ratio(x: Floats, centre: float) -> Floats:
 def log_density(x: Floats, centre: float, n: int, variance: float) -> Floats:
     """ln of exp(-x^2/(2 variance)) cosh^n x, less its value at the centre."""
     return n * log_cosh_ratio(x, centre) - (x - centre) * (x + centre) / (2 * variance)
+
+
+def passed(x: Floats | float, w: float) -> Floats:
+    """artanh(tanh w tanh x): the field that a spin in the field x passes along a coupling w."""
+    return (log_cosh(x + w) - log_cosh(x - w)) / 2
 
 
 def log_pair(x: Floats, other: Floats | float, w: float) -> Floats:
@@ -80,6 +93,11 @@ def grid(
         end for tilt in tilts for end in _window(n, variance, tilt, -reach * signed, reach, spacing)
     ]
     first, last = math.floor(min(ends) / spacing), math.ceil(max(ends) / spacing)
+    if last - first > _MOST_POINTS:
+        raise TooLarge(
+            f"the terminals can move a gadget's field over {last - first:,} grid points, past the "
+            f"limit of {_MOST_POINTS:,}: take fewer terminals or weaker couplings"
+        )
     return (np.arange(first, last) + 0.5) * spacing
 
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr, gammaln, log_expit
 
-import isinglass as ig
 from isinglass.certificate import thresholds
 from isinglass.core.types import Array, Floats
 from isinglass.hardness.benchmarks import benchmark
 from isinglass.hardness.clique import CliqueGadget
 from isinglass.hardness.graphs import petersen
 from isinglass.hardness.reduction import reduce
+from isinglass.verbs.glauber import glauber
 
 
 class Curves(NamedTuple):
@@ -87,7 +87,7 @@ def sampler_error(*, quick: bool = False, **controls: Any) -> Curves:
     for width in widths:
         truth, state, done = benchmark(spins, width, rng=0), None, 0
         for sweeps in (10, 100, 1000):
-            state = ig.glauber(
+            state = glauber(
                 truth.model, sweeps - done, chains=chains, start=state, rng=sweeps, **controls
             )
             gap = -truth.model.log_weight(state).mean() - truth.mean_energy

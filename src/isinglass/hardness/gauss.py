@@ -8,7 +8,9 @@ from scipy.linalg import eigh_tridiagonal
 from isinglass.core.types import Floats
 from isinglass.hardness.fields import Rule, log_cosh, log_pair, log_sum_exp
 
-_MOST_SPLITS = 1025
+_MOST_SPLITS, _MOST_NODES = 1025, 64
+_HOPELESS = 4096
+"""A field that roams over this many grid points has no small rule."""
 
 
 def tolerance(t: int, w: float) -> float:
@@ -23,6 +25,8 @@ def fewest_nodes(grid: Rule, t: int, w: float) -> Rule:
     g_a(y) = (1 + theta Y y)^a (1 - theta Y y)^(t - a), where Y is the largest y. A rule that
     integrates each g_a to a relative error therefore changes Z by no more than that, per gadget.
     """
+    if len(grid.x) > _HOPELESS:
+        return grid
     splits = np.linspace((t + 1) // 2, t, min(t // 2 + 1, _MOST_SPLITS))[:, None]
 
     def integrals(half: Rule) -> Floats:
@@ -40,7 +44,7 @@ def _rules(grid: Rule) -> Iterator[Rule]:
     base = log_cosh(grid.x[0])
     u = np.exp(-2 * (log_cosh(grid.x) - base))
     basis, diagonal, beside = [np.exp(grid.log_p / 2)], list[float](), list[float]()
-    while len(basis) < len(u):
+    while len(basis) < min(len(u), _MOST_NODES):
         vector = u * basis[-1]
         diagonal.append(vector @ basis[-1])
         nodes, vectors = eigh_tridiagonal(diagonal, beside, lapack_driver="stemr")

@@ -17,6 +17,8 @@ _INSIDE = 1 - 1e-6
 _COMPACT_MARGIN = 0.1
 """In nats. It lets an estimate of log Z with the default tolerance of 0.05 pin the cut."""
 
+_SEARCH_POINTS = 96
+
 
 class Given(NamedTuple):
     """The parameters that the user fixed."""
@@ -140,7 +142,10 @@ def _spread(gadget: CliqueGadget, w: float, gamma: float, lowest: float) -> floa
 def _margin(graph: CubicGraph, gamma: float, gadget: CliqueGadget, w: float) -> float:
     if spectrum.width(gadget, w, graph.lowest) >= gamma:
         return -math.inf
-    return field_band(graph.m, gadget, w).margin
+    try:
+        return field_band(graph.m, gadget.t, gadget.grid(w).thinned(_SEARCH_POINTS), w).margin
+    except TooLarge:
+        return -math.inf
 
 
 def _require_room(gamma: float, beta: float, w: float) -> None:

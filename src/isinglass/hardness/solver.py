@@ -8,23 +8,28 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
 
 from isinglass.certificate.colouring import colour_classes
 from isinglass.core.errors import TooLarge
+from isinglass.core.limits import require_memory
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
 from isinglass.exact.costs import MAX_ENTRIES
-from isinglass.exact.elimination import Elimination, eliminate
 from isinglass.exact.network import Network
 from isinglass.hardness import gauss
 from isinglass.hardness.clique import CliqueGadget
-from isinglass.hardness.fields import Rule, log_cosh, log_pair
+from isinglass.hardness.fields import Rule, log_pair, passed
 from isinglass.hardness.graphs import CubicGraph
 
+if TYPE_CHECKING:
+    from isinglass.exact.elimination import Elimination
+
 _AT_ONCE = 2**20
+_LEAST_TREEWIDTH = 3
 
 
 class Solver:
@@ -70,20 +75,26 @@ class Solver:
     def _edge_table(self, first: Floats, second: Floats) -> Floats:
         return self._gadget.t // 3 * log_pair(first[:, None], second, self._w)
 
-    def _order(self, rule: Rule, run: Run) -> Elimination:
+    def _order(self, rule: Rule, run: Run) -> "Elimination":
+        from isinglass.exact.elimination import eliminate
+
         m, edges = self._graph.m, self._graph.edges
         unary, table = np.tile(rule.log_p, (m, 1)), self._edge_table(rule.x, rule.x)
         sizes, shared = np.full(m, len(rule.x)), np.zeros(len(edges), np.int64)
         return eliminate(Network.of(sizes, unary, edges, [table], shared), run)
 
     @contextmanager
-    def _eliminating(self, run: Run) -> Iterator[Elimination]:
+    def _eliminating(self, run: Run) -> Iterator["Elimination"]:
         rule = self._rules[1]
+        if (fits := int(math.log(MAX_ENTRIES, len(rule.x)) + 1e-9)) < _LEAST_TREEWIDTH:
+            raise TooLarge(
+                f"each field needs {len(rule.x):,} values, too many for an exact answer on any "
+                "cubic graph: take fewer terminals or weaker couplings"
+            )
         try:
             self._elimination = self._elimination or self._order(rule, run)
             yield self._elimination
         except TooLarge as error:
-            fits = int(math.log(MAX_ENTRIES, len(rule.x)) + 1e-9)
             found = f"above {fits}" if self._elimination is None else self._elimination.width
             most = fits if self._elimination is None else self._elimination.width - 1
             raise TooLarge(
@@ -100,6 +111,7 @@ class Solver:
         """
         grid, rule = self._rules
         values = np.append(grid.x, rule.x)
+        require_memory(32 * len(values) * len(grid.x), "the table of a matching")
         table, at = self._edge_table(values, grid.x), nodes + len(grid.x)
         for sites in colour_classes(self._graph.model.J.off_diagonal()):
             around = at[:, self._graph.neighbours[sites]]
@@ -125,8 +137,7 @@ class Solver:
                 part[...] = _spins(field, part.shape, rng)
                 run.check()
             shape = (len(block), *first.shape)
-            pull = (log_cosh(field[:, v] + w) - log_cosh(field[:, v] - w)) / 2
-            block[:, first] = leaders = _spins(field[:, u] + pull, shape, rng)
+            block[:, first] = leaders = _spins(field[:, u] + passed(field[:, v], w), shape, rng)
             block[:, second] = _spins(field[:, v] + w * leaders, shape, rng)
 
 

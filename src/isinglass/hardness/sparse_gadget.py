@@ -13,6 +13,7 @@ from isinglass.core.couplings import Couplings
 from isinglass.core.errors import ModelError
 from isinglass.core.model import Model
 from isinglass.core.types import Array
+from isinglass.hardness.fields import passed
 from isinglass.hardness.search import positive_root
 from isinglass.models import random_regular
 
@@ -37,8 +38,7 @@ class Tree:
         """h = (D - 1) artanh(tanh(beta) tanh(h)) > 0: the field from all neighbours but one."""
 
         def excess(h: float) -> float:
-            passed = np.logaddexp(2 * (self.beta + h), 0) - np.logaddexp(2 * self.beta, 2 * h)
-            return float((self.degree - 1) * passed / 2 - h)
+            return float((self.degree - 1) * passed(h, self.beta) - h)
 
         return positive_root(excess, (self.degree - 1) * self.beta)
 

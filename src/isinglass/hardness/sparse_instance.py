@@ -6,7 +6,6 @@ from typing import Any
 
 from scipy import sparse
 
-import isinglass as ig
 from isinglass.certificate.spectrum import bounds, refinements
 from isinglass.core.model import Model
 from isinglass.core.results import Draws, LogZ
@@ -53,11 +52,12 @@ class SparseInstance(Instance[SparseGadget]):
 
     def log_z(self, **controls: Any) -> LogZ:
         """`isinglass.log_z` of the model, by default to the tolerance that pins the cut."""
-        controls.setdefault("tol", _ESTIMATE_SHARE * self._gain)
-        return ig.log_z(self.model, **controls)
+        return _estimate(self.model, _ESTIMATE_SHARE * self._gain, controls)
 
     def sample(self, draws: int, rng: Seed = None, **controls: Any) -> Draws:
-        return ig.sample(self.model, draws, rng=rng, **controls)
+        from isinglass.verbs.sample import sample
+
+        return sample(self.model, draws, rng=rng, **controls)
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -71,7 +71,14 @@ class SparseInstance(Instance[SparseGadget]):
 
     def _log_z_apart(self, controls: dict[str, Any]) -> LogZ:
         m = self.graph.m
-        options: dict[str, Any] = {"tol": _ESTIMATE_SHARE * self._gain / m, "rng": 0} | controls
-        one = ig.log_z(self.gadget.model, **options)
+        one = _estimate(self.gadget.model, _ESTIMATE_SHARE * self._gain / m, controls)
         # Lemma 3.4 bounds nothing at a finite size, even where this log Z is exact.
         return LogZ(m * one.value, m * one.low, m * one.high, "heuristic", one.method)
+
+
+def _estimate(model: Model, tol: float, controls: dict[str, Any]) -> LogZ:
+    """Seeded by default, so that an instance gives the same answer each time it is asked."""
+    from isinglass.verbs.log_z import log_z
+
+    options: dict[str, Any] = {"tol": tol, "rng": 0} | controls
+    return log_z(model, **options)

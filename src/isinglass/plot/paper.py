@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from isinglass.hardness import figures
+from isinglass.plot.canvas import BLUE, GREEN, GREY, ORANGE, panels
 
-_GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1}
+_GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 
 
 def draw(*, quick: bool = False, **controls: Any) -> Iterator[tuple[str, Figure]]:
@@ -88,20 +89,20 @@ def _chart(
     **settings: Any,
 ) -> Figure:
     """Lines and bands, with a guide at x = ``across`` or a named one at the height ``level``."""
-    figure = Figure(figsize=(6, 3.8), dpi=100, layout="constrained")
-    axes = figure.subplots()
-    for index, (name, curve) in enumerate(data.curves.items()):
+    figure, (axes,) = panels(1, 1, 6, 3.8)
+    for colour, (name, curve) in zip(
+        (BLUE, ORANGE, GREEN, GREY), data.curves.items(), strict=False
+    ):
         if np.ndim(curve) == 2:
             low, high = np.transpose(curve)
-            axes.fill_between(data.x, low, high, color=f"C{index}", alpha=0.4, lw=0, label=name)
+            axes.fill_between(data.x, low, high, color=colour, alpha=0.4, lw=0, label=name)
         else:
-            axes.plot(data.x, curve, color=f"C{index}", label=name)
+            axes.plot(data.x, curve, color=colour, label=name)
     if across is not None:
         axes.axvline(across, **_GUIDE)
     if level is not None:
         axes.axhline(level[0], label=level[1], **_GUIDE)
     axes.set(**settings)
     axes.margins(x=0)
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     return figure
