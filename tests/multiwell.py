@@ -79,18 +79,17 @@ def member(seed):
     return groups(sizes, couplings, fields, rng)
 
 
-def outcome(case, seed, draws=2000, tol=0.1, confidence=0.99):
-    """For draws and for log Z: "right", "wrong" or "refused". Each may be wrong once in 100."""
+def outcome(case, seed, draws=2000, tol=0.1, confidence=0.99, time_limit=None):
+    """For draws and for log Z: "right", "wrong" or "refused"."""
     verdicts = []
+    options = {"method": "tempering", "rng": seed, "threads": 1, "time_limit": time_limit}
     try:
-        found = ig.sample(case.model, draws, method="tempering", rng=seed, threads=1)
+        found = ig.sample(case.model, draws, **options)
         verdicts.append(case.p_value(found.states, found.effective_size) > 1 - confidence)
     except ig.NotConverged:
         verdicts.append(None)
     try:
-        found = ig.log_z(
-            case.model, tol=tol, confidence=confidence, method="tempering", rng=seed, threads=1
-        )
+        found = ig.log_z(case.model, tol=tol, confidence=confidence, **options)
         verdicts.append(found.low <= case.log_z <= found.high)
     except ig.NotConverged:
         verdicts.append(None)
