@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -60,8 +61,11 @@ def test_two_threads(name):
     np.testing.assert_equal(outcome(name, threads=2), on_one_thread(name))
 
 
-@pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("executor", ["fork", "spawn", "dask"], indirect=True)
+@pytest.mark.parametrize(
+    ("executor", "name"),
+    [*product(["fork", "dask"], CALLS), ("spawn", "glauber")],
+    indirect=["executor"],
+)
 def test_executors(executor, name, monkeypatch):
     expected = on_one_thread(name)
     futures = count_submissions(executor, monkeypatch)

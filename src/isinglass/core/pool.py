@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 _POLL = 0.05
-_GRACE = 0.5
+_GRACE = 0.3
 """Seconds past the time limit in which an executor's blocks may still hand in their work."""
 _RECOUNT = 1.0
 """Seconds between counts of the workers, which may join a cluster during a run."""

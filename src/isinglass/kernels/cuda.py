@@ -63,7 +63,8 @@ def upload(data: Any) -> Any:
                 f"{format_bytes(free)} is free"
             )
     filled = data if data.size else np.zeros(np.maximum(data.shape, 1), data.dtype)
-    return cuda.to_device(np.require(filled, requirements="CW"))
+    # The layout is part of a kernel's type, so give even an axis of length 1 its usual stride.
+    return cuda.to_device(np.require(filled.ravel(), requirements="W").reshape(filled.shape))
 
 
 def download(array: Any) -> Array:

@@ -58,7 +58,7 @@ class Schedule:
         """
         n = len(sparse[0]) - 1
         levels, latest = np.empty(len(sites), np.int32), np.zeros(n + rank, np.int32)
-        _level(sites, *sparse[:2], *factors[:2], latest[:n], latest[n:], levels)
+        _level(sites, sparse[:2], factors[:2], latest[:n], latest[n:], levels)
         bounds = np.cumsum(np.bincount(levels), dtype=np.int64)
         # NumPy sorts small integers by radix, in linear time.
         steps = np.argsort(levels.astype(np.min_scalar_type(len(bounds))), kind="stable")
@@ -105,16 +105,10 @@ def spread_for(count: int, per_thread_block: int) -> int:
 
 @tight_kernel
 def _level(
-    sites: Array,
-    starts: Array,
-    neighbours: Array,
-    factor_starts: Array,
-    factors: Array,
-    of_site: Array,
-    of_factor: Array,
-    levels: Array,
+    sites: Array, pairs: Any, U: Any, of_site: Array, of_factor: Array, levels: Array
 ) -> None:
     """Number the levels from 1. ``of_site`` and ``of_factor`` keep the latest level of each."""
+    (starts, neighbours), (factor_starts, factors) = pairs, U
     for step in range(len(sites)):
         i = sites[step]
         latest = of_site[i]
