@@ -4,8 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmark
 
 demo: .venv/installed
-	$(BIN)/isinglass certify examples/glass.txt --beta 0.15
-	$(BIN)/isinglass sample examples/glass.txt --beta 0.15 --draws 10000 --output draws.npz
+	$(BIN)/isinglass certify examples/glass.txt --beta 0.14
+	$(BIN)/isinglass sample examples/glass.txt --beta 0.14 --draws 10000 --output draws.npz
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -1,10 +1,14 @@
 """Time isinglass beside its peers, interleaved in one process."""
 
+import ctypes
+import gc
 import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+import isinglass as ig
 
 DATA = Path(os.environ["ISINGLASS_DATA"]) if os.environ.get("ISINGLASS_DATA") else None
 """The folder of public instances. Cases that need it yield nothing without it."""
@@ -64,3 +68,21 @@ def race(
     times = best_times({"isinglass": ours, **peers})
     fastest = min(peers, key=times.__getitem__)
     return versus(job, times["isinglass"], fastest, times[fastest], target)
+
+
+def measured(call: Callable[[], object]) -> tuple[float, float]:
+    """The seconds of one call, and the bytes by which it raises this process's peak (on Linux)."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or the call could hide in memory that was freed earlier
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _peak()
+    return timed(call), _peak() - before
+
+
+def _peak() -> float:
+    return 1024 * float(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def fresh(model: ig.Model) -> ig.Model:
+    """The same model, with nothing remembered about it."""
+    return ig.Model(model.J.scaled(1.0), model.h, labels=model.labels).as_binary(model.binary)

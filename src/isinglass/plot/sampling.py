@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from isinglass.core.errors import ModelError
 from isinglass.core.model import Model
@@ -10,7 +11,7 @@ from isinglass.core.results import Draws, Result
 from isinglass.core.types import Floats
 from isinglass.plot.canvas import BLUE, panels
 
-_MOST_TRACED, _MOST_CHAINS, _MOST_BINS = 2000, 4, 60
+_MOST_TRACED, _SHORTEST_TRACE, _MOST_CHAINS, _MOST_BINS = 2000, 20, 4, 60
 
 
 def draws(result: Draws, model: Model | None = None) -> Figure:
@@ -26,6 +27,7 @@ def draws(result: Draws, model: Model | None = None) -> Figure:
     step = gap * (1 + (high - low) // (gap * _MOST_BINS))
     axes[1].hist(totals / n, np.arange(low - gap / 2, high + step, step) / n, color=BLUE)
     axes[1].set(xlabel=name, ylabel="draws")
+    axes[1].locator_params(axis="x", nbins=5)
     if model is not None:
         weights = model.log_weight(result.states[: 5 * _MOST_TRACED])
         _trace(axes[2], weights, result.chains, "log weight")
@@ -36,7 +38,7 @@ def draws(result: Draws, model: Model | None = None) -> Figure:
 
 
 def _trace(axes: Axes, values: Floats, chains: int | None, name: str) -> None:
-    count = chains or 1
+    count = chains if chains and len(values) >= _SHORTEST_TRACE * chains else 1
     for chain in range(min(count, _MOST_CHAINS)):
         axes.plot(values[chain::count][:_MOST_TRACED], "." if count == 1 else ".-", ms=2, lw=0.4)
     axes.set(xlabel="draw" if count == 1 else "draw within each of the first chains", ylabel=name)
@@ -53,4 +55,10 @@ def ladder(result: Result) -> Figure:
     left.set(xlabel="rung", ylabel="beta, as a share of the model's", title="Ladder")
     right.bar(np.arange(len(rejection)) + 0.5, rejection, color=BLUE)
     right.set(xlabel="rung", ylabel="share of swaps refused", ylim=(0, 1), title="Rejection")
+    if not len(rejection):
+        right.text(
+            0.5, 0.5, "The chains mixed without a ladder", ha="center", transform=right.transAxes
+        )
+    for axes in (left, right):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
