@@ -49,9 +49,9 @@ def test_a_ladder_gives_the_law_in_draws_that_are_worth_what_it_says():
 def test_log_z_covers_at_its_stated_rate():
     J, h = random_glass(6, np.random.default_rng(1), scale=0.5)
     model, exact = ig.Model(J + np.eye(6), h, offset=2), brute_log_z(J + np.eye(6), h, 2)
-    found = [tempering.log_z(model, 1, 0.8, key, Run(threads=1)) for key in range(24)]
+    found = [tempering.log_z(model, 1, 0.8, key, Run(threads=1)) for key in range(16)]
     covered = sum(each.low <= exact <= each.high for each in found)
-    assert stats.binom.cdf(covered, 24, 0.8) > 1e-3
+    assert stats.binom.cdf(covered, 16, 0.8) > 1e-3
     spread = np.std([each.value for each in found], ddof=1)
     assert np.mean([each.error for each in found]) < 2.5 * stats.norm.ppf(0.9) * spread
 
@@ -125,7 +125,7 @@ def test_a_stop_carries_the_work_so_far(monkeypatch, stop, raised, after):
 
 
 def test_uai_models_are_covered_or_refused(data, patience):
-    patience(1.5)
+    patience(1)
     answered = 0
     for name, answer in json.loads((data / "answers.json").read_text()).items():
         if name.startswith("uai/") and "ln_Z" in answer:

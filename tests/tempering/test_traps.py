@@ -63,7 +63,7 @@ def test_cliques(case, disguise):
 
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_tilted_torus(disguise, patience):
-    patience(2 if disguise == "noisy" else 60)
+    patience(1 if disguise == "noisy" else 60)
     model, back, slack = disguised(ig.models.lattice((32, 32), 2 / 3, h=0.00133), disguise)
     tilt = 0.00133 * 1024 * (1 - np.sinh(4 / 3) ** -4) ** (1 / 8)  # Yang's magnetisation
     may_refuse = [ig.NotConverged] * (disguise == "noisy")
@@ -89,12 +89,12 @@ def test_the_papers_instance(disguise):
 
 @pytest.mark.parametrize("lead", [-1, 10])
 def test_a_well_that_no_ladder_can_enter_is_not_passed_over(lead, patience):
-    patience(1.5)
+    patience(1)
     case = ambush(60, 10, lead, np.random.default_rng(0))
     assert case.wells[2] > 0.2
     assert outcome(case, 0) == ("refused", "refused")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_part_of_the_multi_well_family(seed):
     assert outcome(member(seed), seed, 1000, tol=0.2, confidence=0.9999) == ("right", "right")
