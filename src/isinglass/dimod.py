@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import isinglass
 from isinglass.algorithms.batches import Batches
 from isinglass.algorithms.optimise.reads import Annealing, Landscape
 from isinglass.core.arguments import generator, one_of, positive, whole
@@ -22,6 +21,8 @@ from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Seed, Spins
 from isinglass.exact import solver
+from isinglass.verbs.log_z import log_z
+from isinglass.verbs.sample import sample
 
 __all__ = ["AnnealingSampler", "BoltzmannSampler"]
 
@@ -79,9 +80,7 @@ class BoltzmannSampler(_Sampler):
             "device": device,
             "progress": False,
         }
-        draws = isinglass.sample(
-            model, reads, delta=delta, method=method, time_limit=time_limit, **controls
-        )
+        draws = sample(model, reads, delta=delta, method=method, time_limit=time_limit, **controls)
         names = "guarantee", "method", "delta", "effective_size"
         info = {"beta": float(beta)} | {name: getattr(draws, name) for name in names}
         info |= _log_z(model, seconds or max(_LOG_Z_SECONDS, time.monotonic() - began), controls)
@@ -96,7 +95,7 @@ def _log_z(model: Model, seconds: float, controls: dict[str, Any]) -> dict[str, 
             value = exact.log_z(run)
             return dict(zip(names, (value, (value, value), "exact"), strict=True))
     with suppress(NotConverged, TooLarge):
-        z = isinglass.log_z(model, time_limit=seconds, **controls)
+        z = log_z(model, time_limit=seconds, **controls)
         return dict(zip(names, (z.value, (z.low, z.high), z.guarantee), strict=True))
     return dict.fromkeys(names)
 

@@ -86,7 +86,7 @@ def test_contraction_keeps_differences_of_log_weight(seed, field):
     rng = np.random.default_rng(seed)
     model = ig.Model(*random_glass(40, rng, density=0.1, field=field))
     states = signs(rng, 40) * np.where(rng.random((64, 40)) < 0.03, -1, 1).astype(np.int8)
-    smaller, ties = contract(model, states)
+    smaller, ties = contract(model, states, Run())
     assert 0 < smaller.n < 25
     inner = np.vstack([np.ones(smaller.n), signs(rng, 5, smaller.n)])
     outer = (ties @ np.c_[inner, np.ones(6)].T).T[:, :-1]

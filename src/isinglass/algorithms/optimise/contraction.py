@@ -6,6 +6,7 @@ On lattices, where each state is right in different places, this combines the be
 
 import time
 from bisect import bisect_left
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from isinglass.algorithms.optimise.cooling import Cooling
 from isinglass.algorithms.optimise.graph import anchored, components, significant, unanchored
 from isinglass.algorithms.optimise.moves import merge
 from isinglass.algorithms.optimise.reduction import reduce
+from isinglass.core.errors import OutOfTime
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Sparse, Spins
@@ -32,20 +34,27 @@ def anneal_levels(cooling: Cooling, sweeps: float, seconds: float, key: int, run
     """Anneal, contract, and repeat on the result, for about these sweeps or seconds in all."""
     model, deadline = cooling.model, time.monotonic() + seconds
     states = cooling.anneal(_FIRST_LEVEL * sweeps, _FIRST_LEVEL * seconds, key, run)
-    if model.n <= _SMALLEST or time.monotonic() > deadline:
-        return np.asarray(states[0])
-    smaller, ties = contract(model, states)
+    if model.n > _SMALLEST and time.monotonic() < deadline:
+        with suppress(OutOfTime):  # this level's answer still stands
+            return _combine(model, states, sweeps, deadline, key + 1, run)
+    return np.array(states[0])
+
+
+def _combine(
+    model: Model, states: Spins, sweeps: float, deadline: float, key: int, run: Run
+) -> Spins:
+    smaller, ties = contract(model, states, run)
     reduction = reduce(smaller, run)
     inner = np.ones(reduction.core.n, np.int8)  # this stands for the best of the states
     if reduction.core.n:
-        below, _ = Cooling.survey(reduction.core, key + 1, run)
+        below, surveyed = Cooling.survey(reduction.core, key, run)
         sweeps = min(sweeps, _SWEEPS_PER_SPIN * below.model.n / _FIRST_LEVEL)
-        found = anneal_levels(below, sweeps, deadline - time.monotonic(), key + 2, run)
-        inner = merge(below.model, inner, found)
+        found = anneal_levels(below, sweeps, deadline - time.monotonic(), key + 1, run)
+        inner = merge(below.model, merge(below.model, inner, found), surveyed)
     return np.asarray(ties @ np.append(reduction.expand(inner), 1), np.int8)[:-1]
 
 
-def contract(model: Model, states: Spins) -> tuple[Model, Sparse]:
+def contract(model: Model, states: Spins, run: Run) -> tuple[Model, Sparse]:
     """The model with a spin per cluster, and the matrix that maps its states back, anchors last.
 
     A cluster is joined by the couplings on which the first states agree, as many as `_SHARE`
@@ -57,6 +66,7 @@ def contract(model: Model, states: Spins) -> tuple[Model, Sparse]:
     disagreeing = words[edges.row] ^ words[edges.col]
 
     def clusters(kept: int) -> tuple[int, Array]:
+        run.check()
         tied = disagreeing & np.uint64(2**kept - 1) == 0
         return components(model.n + 1, edges.row[tied], edges.col[tied])
 

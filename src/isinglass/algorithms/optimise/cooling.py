@@ -20,6 +20,8 @@ _PROGRESS = np.array([0, 0.05, 0.94, 1])
 """An anneal reaches each share of the chains' final memory at this share of its sweeps."""
 _FROZEN = 0.998
 _SWEEPS_PER_STAGE, _FEWEST_STAGES, _MOST_STAGES = 40, 4, 64
+_SELECTION = 0.4
+"""At full strength, selection soon leaves only the widest basin, which need not be the deepest."""
 _QUENCH = 2.0 ** np.array([[1], [2], [3], [5], [9]])
 
 
@@ -77,7 +79,7 @@ class Cooling:
         """The last states of 64 chains, best first, after these sweeps or seconds if fewer.
 
         With ``select`` this is population annealing: between stages, chains are copied in
-        proportion to exp(change of beta times log weight). Chains that leave a ``start`` join the
+        proportion to a power of their weight. Chains that leave a ``start`` join the
         schedule half-way, so that they keep most of it.
         """
         deadline = time.monotonic() + seconds
@@ -95,7 +97,7 @@ class Cooling:
             betas = self._betas(np.linspace(marks[stage], marks[stage + 1], count + 1))
             chains.sweep(count, betas[1:, None])
             if select and stage + 1 < stages:
-                _resample(chains, betas[-1] - betas[0], rng)
+                _resample(chains, _SELECTION * (betas[-1] - betas[0]), rng)
             pace = max(time.monotonic() - began, 1e-9) / count
         chains.sweep(len(_QUENCH), betas[-1] * _QUENCH)
         return self.ranked(chains)

@@ -1,16 +1,18 @@
 """Anneal in rounds of growing length, mostly by the method that has done better so far."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from isinglass.algorithms.optimise.contraction import anneal_levels
 from isinglass.algorithms.optimise.cooling import Cooling
 from isinglass.algorithms.optimise.graph import is_sparse
-from isinglass.core.limits import require_memory
+from isinglass.core.errors import OutOfTime
+from isinglass.core.limits import free_memory, require_memory
 from isinglass.core.model import Model
 from isinglass.core.pool import run_all, workers
 from isinglass.core.run import Run
@@ -20,21 +22,25 @@ from isinglass.kernels.groups import new_key
 
 _TRIALS = 4
 """Anneals in a round. One of them keeps the method that is behind in the race."""
-_FIRST_SWEEPS, _GROWTH, _SLOW_GROWTH = 128, 4, 1.1
-_SWEEPS_PER_SPIN, _AMPLE_SWEEPS = 6, 2000
+_FIRST_SWEEPS, _GROWTH, _SLOW_GROWTH = 128, 4, 1.03
+_SWEEPS_PER_SPIN, _AMPLE_SWEEPS = 2, 1600
 """Past the larger of these, more anneals do better than longer ones."""
 _DEFAULT_SECONDS, _DEFAULT_SWEEPS = 0.6, (200, 4000)
 """By default, the longest anneals are predicted to take this long, within these sweeps."""
 _GRACE = 0.3
 """Anneals aim to end at the time limit, and are abandoned this many seconds after it."""
+_BYTES_PER_SPIN = 8 * LANES
+
+_Round = tuple[int, float]
+"""The number of anneals, and the sweeps of each."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Trial:
     contracts: bool
     sweeps: float
     key: int
-    start: Spins | None
+    start: Spins | None = None
 
 
 def good_states(
@@ -43,30 +49,32 @@ def good_states(
     """Yield the best state of each anneal.
 
     The longest have ``sweeps``. If that is None they fill the time limit, or without one have a
-    default length. In each round, one anneal leaves from ``start`` if there is one.
+    default length. Some of the anneals leave from ``start`` if there is one.
     """
-    require_memory(6 * LANES * model.n * workers(run), f"annealing {model.n:,} spins")
-    cooling, state = Cooling.survey(model, new_key(rng), run)
+    size = _BYTES_PER_SPIN * model.n
+    require_memory(size * min(workers(run), _TRIALS), f"annealing {model.n:,} spins")
+    if (patience := run.remaining + _GRACE) <= 0:
+        return
+    limit = run.time_limit and patience
+    patient = Run(limit, run.threads, run.progress, run.device, run.executor)
+    cooling, state = Cooling.survey(model, new_key(rng), patient)
     yield state
-    if sweeps is None and run.time_limit is None:
-        sweeps = _default_sweeps(cooling)
-    plan = _filling(model.n, run) if sweeps is None else _fixed(sweeps)
-    patience = run.time_limit and max(run.remaining, 0) + _GRACE
-    patient = Run(patience, run.threads, run.progress, run.device, run.executor)
-    lead = 0.0  # of contraction over selection
-    total = sweeps and _TRIALS * sum(length for _, length in _fixed(sweeps))
-    with patient.stage("Annealing", total and total * LANES * model.n):
+    if sweeps is None and run.time_limit is not None:
+        at_once = min(workers(run), max(free_memory() // size, _TRIALS))
+        plan: Iterable[_Round] = _filling(model, at_once, run)
+        updates = None
+    else:
+        plan = _fixed(sweeps or _default_sweeps(cooling))
+        updates = LANES * model.n * sum(count * length for count, length in plan)
+    lead = 0.0  # of contraction over selection, with older rounds counting for less
+    with patient.stage("Annealing", updates):
         for count, length in plan:
             run.check()
-            trials = [
-                _Trial(
-                    is_sparse(model) and (lead > 0) != (k % _TRIALS == _TRIALS - 1),
-                    length,
-                    new_key(rng),
-                    start if k == _TRIALS - 2 else None,
-                )
-                for k in range(count)
-            ]
+            trials = [_Trial(False, length, new_key(rng)) for _ in range(count)]
+            for k in range(count if is_sparse(model) else 0):
+                trials[k].contracts = (lead > 0) != ((count - k) % _TRIALS == 0)
+            if start is not None and (count >= _TRIALS or length == _FIRST_SWEEPS):
+                trials[-1].start = start
             weights: tuple[list[float], list[float]] = [], []
             with closing(run_all(patient, _attempt, cooling, trials)) as states:
                 for trial, state in zip(trials, states, strict=True):
@@ -74,13 +82,14 @@ def good_states(
                     if trial.start is None:
                         weights[trial.contracts].append(cooling.model.log_weight(state))
             if all(weights):
-                lead = lead / 2 + float(
-                    np.sign(round(np.mean(weights[1]) - np.mean(weights[0]), 8))
-                )
+                gap = round(fmean(weights[1]) - fmean(weights[0]), 8)
+                lead = lead / 2 + (gap > 0) - (gap < 0)
 
 
 def _attempt(cooling: Cooling, trial: _Trial, run: Run) -> Spins:
-    effort = trial.sweeps, run.remaining - _GRACE, trial.key, run
+    if (seconds := run.remaining - _GRACE) <= 0:
+        raise OutOfTime("no time is left for another anneal")
+    effort = trial.sweeps, seconds, trial.key, run
     if trial.contracts and trial.start is None:
         return anneal_levels(cooling, *effort)
     return np.array(cooling.anneal(*effort, select=True, start=trial.start)[0])
@@ -96,19 +105,18 @@ def _default_sweeps(cooling: Cooling) -> int:
     return int(np.clip(sweeps, *_DEFAULT_SWEEPS))
 
 
-def _fixed(sweeps: float) -> list[tuple[int, float]]:
-    """The number and length of the anneals in each round."""
+def _fixed(sweeps: float) -> list[_Round]:
     shorter = [length for length in sweeps / _GROWTH ** np.array([2, 1]) if length >= _FIRST_SWEEPS]
     return [(_TRIALS, length) for length in (*shorter, sweeps)]
 
 
-def _filling(n: int, run: Run) -> Generator[tuple[int, float], None, None]:
+def _filling(model: Model, at_once: int, run: Run) -> Iterator[_Round]:
     """Rounds that grow, and then one anneal per worker that takes all the time that is left."""
-    at_once, ample = workers(run), _ample(n)
+    count = at_once * math.ceil(_TRIALS / at_once) if is_sparse(model) else at_once
     length, predicted = float(_FIRST_SWEEPS), 0.0
     while 2 * predicted < (before := run.remaining):
-        yield at_once * math.ceil(_TRIALS / at_once), length
-        growth = max(min(_GROWTH, ample / length), _SLOW_GROWTH)
+        yield count, length
+        growth = max(min(_GROWTH, _ample(model.n) / length), _SLOW_GROWTH)
         length, predicted = growth * length, growth * (before - run.remaining)
     while True:
         yield at_once, math.inf

@@ -1,12 +1,13 @@
 """From a model to its best known state: reduce, solve exactly if that fits, else anneal."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 
 from isinglass.algorithms.optimise.graph import is_sparse, unfrustrated_state
 from isinglass.algorithms.optimise.moves import descend, merge
 from isinglass.algorithms.optimise.reduction import Reduction, reduce
+from isinglass.core.errors import OutOfTime
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Spins
@@ -61,6 +62,10 @@ class Search:
 
     def solve(self) -> None:
         """Remove the spins that can go, and solve the rest exactly if that is cheap."""
+        with suppress(OutOfTime):  # `anneal` may still find a moment for its survey
+            self._solve()
+
+    def _solve(self) -> None:
         run, reduction = self._run, reduce(self._model, self._run)
         self._reduction, self._best = reduction, self._best[reduction.sites]
         core = reduction.core
