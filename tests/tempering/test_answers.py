@@ -46,6 +46,14 @@ def test_a_ladder_gives_the_law_in_draws_that_are_worth_what_it_says():
     assert abs(np.corrcoef(energy[1:].ravel(), energy[:-1].ravel())[0, 1]) < 0.1
 
 
+def test_strong_fields_are_kept_whole_along_the_ladder():
+    J, h = random_glass(12, np.random.default_rng(0), scale=0.3, field=100)
+    model = ig.Model(np.kron(np.eye(20), J), np.tile(h, 20))
+    found = tempering.log_z(model, 0.05, 0.9999, 0, Run(threads=1))
+    assert found.diagnostics["path"] == "couplings"
+    assert found.value == pytest.approx(20 * brute_log_z(J, h), abs=found.error)
+
+
 def test_log_z_covers_at_its_stated_rate():
     J, h = random_glass(6, np.random.default_rng(1), scale=0.5)
     model, exact = ig.Model(J + np.eye(6), h, offset=2), brute_log_z(J + np.eye(6), h, 2)

@@ -43,7 +43,7 @@ def annealed_bounds(rounds: Rounds) -> Floats:
     """Where forward annealing, and reverse annealing from the ladders' states, put log Z.
 
     Both ends follow from Markov's inequality. The lower holds for any model, and the upper if the
-    ladders are right. Annealing keeps the fields whole, so it meets other wells than they do.
+    ladders are right.
     """
     system, run, starts = rounds.plan.system, rounds.run, rounds.coldest()
     sweeps = min(rounds.updates // (16 * LANES * max(system.n, 1)), _MOST_SWEEPS)

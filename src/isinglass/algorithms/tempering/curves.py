@@ -33,7 +33,7 @@ class Curves:
     def measure(self, draws: int) -> None:
         """Run until the diagnostics pass, and on until each rung has about ``draws`` draws."""
         rounds = self.rounds
-        record = rounds.climb(renewal=not rounds.try_plain_chains())
+        record = rounds.climb(renewal=not rounds.try_plain_chains(), any_path=False)
         assert rounds.verdict is not None
         count = math.ceil(draws * rounds.verdict.time / (READINGS * len(record.stale)))
         require_memory(4 * count * record.energy.nbytes, f"{draws:,} draws at each temperature")

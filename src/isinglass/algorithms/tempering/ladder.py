@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isinglass.algorithms.tempering.path import Path
 from isinglass.core.model import Model
 from isinglass.core.run import Run
-from isinglass.core.types import Floats
+from isinglass.core.types import Floats, Spins
 from isinglass.kernels.bits import LANES
-from isinglass.kernels.chains import open_chains
+from isinglass.kernels.chains import Chains, open_chains
 from isinglass.kernels.system import System
 
 ANNEALING_SWEEPS = 128
@@ -48,7 +49,7 @@ class Barrier(NamedTuple):
         return 2 * count * (1 + (count - 1) * rejection / (1 - rejection))
 
 
-def pilot(model: Model, key: int, run: Run) -> Barrier:
+def pilot(model: Model, path: Path, key: int, run: Run) -> Barrier:
     """Estimate the barrier by annealing one block.
 
     It rises by sd(E) dbeta / sqrt(pi), and var(E) = dE/dbeta, so mean energies are enough.
@@ -57,9 +58,29 @@ def pilot(model: Model, key: int, run: Run) -> Barrier:
     betas = np.geomspace(0.1 / strongest, 1, _PILOT_STAGES)
     each = ANNEALING_SWEEPS // _PILOT_STAGES
     chains = open_chains(System.of(model), range(LANES), key, run)
-    energies = chains.trace(ANNEALING_SWEEPS, np.repeat(betas, each)[:, None]).sum(axis=1)
-    means = np.append(0, energies.reshape(_PILOT_STAGES, -1).mean(axis=1))
+    energies = _energies(chains, path, np.append(0, np.repeat(betas, each)))
+    means = np.append(energies[0].mean(), energies[1:].reshape(_PILOT_STAGES, -1).mean(axis=1))
     betas = np.append(0, betas)
     # At the cold end a late gain is a chain that leaves a poor well, and is no heat capacity.
     gains = np.minimum(np.diff(np.maximum.accumulate(means)) * np.diff(betas), model.n)
     return Barrier(betas, np.sqrt(gains / math.pi))
+
+
+def hysteresis(
+    model: Model, path: Path, barrier: Barrier, wells: Spins, key: int, run: Run
+) -> float:
+    """The area between E on cooling and E on warming from the most stubborn well, in nats.
+
+    It is small if the path is short, and has no transition at which chains lag behind.
+    """
+    betas = barrier.rungs(ANNEALING_SWEEPS)
+    chains = open_chains(System.of(model), range(LANES), key, run)
+    cooling = np.trapezoid(_energies(chains, path, betas), betas, axis=0)
+    chains.spins = np.resize(wells, (LANES, model.n))
+    warming = np.trapezoid(_energies(chains, path, betas[::-1])[::-1], betas, axis=0)
+    return float(np.reshape(warming, (-1, len(wells))).mean(axis=0).max() - np.mean(cooling))
+
+
+def _energies(chains: Chains, path: Path, betas: Floats) -> Floats:
+    """Each chain's E after one sweep at each of the betas."""
+    return path.energy(chains.trace(len(betas), betas[:, None], path.field_beta(betas[:, None])))

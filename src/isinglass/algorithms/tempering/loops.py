@@ -26,7 +26,7 @@ def swap(
 ) -> None:
     """Offer a swap across each even or each odd gap of each ladder.
 
-    With E the log weight, the chains at two rungs trade betas with probability
+    With E the energy of the path, the chains at two rungs trade betas with probability
     min(1, exp(gap (E_hot - E_cold))). ``holders[ladder, rung]`` is the chain at a rung.
     ``bridges[ladder, :, k]`` gathers ln sum exp(gap E_hot/2) and ln sum exp(-gap E_cold/2).
     """
@@ -38,8 +38,8 @@ def swap(
         headings[rungs[0]] = COOLING
         for k in range(parity, len(betas) - 1, 2):
             hot, cold, gap = rungs[k], rungs[k + 1], betas[k + 1] - betas[k]
-            up = gap * (energies[0, hot] + energies[1, hot])
-            down = -gap * (energies[0, cold] + energies[1, cold])
+            up = gap * energies[hot]
+            down = -gap * energies[cold]
             bridges[ladder, 0, k] = np.logaddexp(bridges[ladder, 0, k], up / 2)
             bridges[ladder, 1, k] = np.logaddexp(bridges[ladder, 1, k], down / 2)
             if up + down + exponentials[ladder, k // 2] >= 0:

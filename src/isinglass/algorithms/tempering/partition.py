@@ -1,6 +1,6 @@
 """log Z from ladders, by a bridge across each gap.
 
-With E the log weight, Z(cold)/Z(hot) = <exp(gap E/2)>_hot / <exp(-gap E/2)>_cold. Both means have
+With E what beta scales, Z(cold)/Z(hot) = <exp(gap E/2)>_hot / <exp(-gap E/2)>_cold. Both means have
 a small variance wherever swaps are often accepted. The error comes from the spread of the ladders.
 """
 
@@ -142,4 +142,4 @@ class _Estimate:
         # Stopping as soon as the spread happens to be small would break the confidence. The first
         # round's spread was fixed before the number of rounds was (Stein's two stages).
         error = max(error, self._first_error / math.sqrt(bridges.rounds)) + self._rounding
-        return model.n * math.log(2) + model.constant + float(heights[-1]), float(error)
+        return self._rounds.plan.path.easy_log_z(model) + float(heights[-1]), float(error)

@@ -20,7 +20,7 @@ class Record:
     Attributes
     ----------
     energy, magnetisation
-        (ladders, rungs, readings): the log weight without its constant, and the sum of the spins.
+        (ladders, rungs, readings): the energy E of the path, and the sum of the spins.
     projections
         (ladders, directions, readings), at beta = 1.
     totals
@@ -68,7 +68,7 @@ def play_round(
         # This has the energies measured afresh. With the rounding of running sums, chains in
         # one state would seem to disagree.
         walk.chains.words = team.words
-        energy[..., reading] = walk.chains.energies().sum(axis=0)[team.holders]
+        energy[..., reading] = plan.path.energy(walk.chains.energies())[team.holders]
         project(team.words, directions, along)
         magnetisation[..., reading] = along[0, team.holders]
         projections[..., reading] = along[:, team.holders[:, -1]].T

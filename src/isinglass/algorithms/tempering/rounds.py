@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from isinglass.algorithms.sampler import patience
-from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS, Barrier, pilot
+from isinglass.algorithms.tempering.ladder import ANNEALING_SWEEPS, Barrier, hysteresis, pilot
 from isinglass.algorithms.tempering.layout import arrange, helpful_bonds, require_room
+from isinglass.algorithms.tempering.path import Path
 from isinglass.algorithms.tempering.record import READINGS, Record, play_round
 from isinglass.algorithms.tempering.starts import landmarks, start_team
 from isinglass.algorithms.tempering.team import Plan, Team
@@ -68,9 +69,8 @@ class Rounds:
     def try_plain_chains(self) -> bool:
         """Look at the model, and say whether chains at beta = 1 pass without a ladder."""
         self._system, self._bonds = System.of(self.model), helpful_bonds(self.model)
-        self.barrier = pilot(self.model, self.new_key(), self.run)
+        self.barrier = pilot(self.model, Path.WHOLE, self.new_key(), self.run)
         self._landmarks = landmarks(self.model, self.run)
-        self._ladders = arrange(self._system, self._bonds, self.barrier)
         budget = min(self._trip_seconds(), patience(self.run) / 4)
         self._start(*arrange(self._system, self._bonds, None), wells=np.empty((0, 0), np.int8))
         self.play(_TUNING_READINGS[-1])
@@ -87,14 +87,16 @@ class Rounds:
                 return False
         return True
 
-    def climb(self, renewal: bool) -> Record:
+    def climb(self, renewal: bool, any_path: bool = True) -> Record:
         """After `try_plain_chains`, run ladders until they pass, or raise `NotConverged`."""
+        assert self.record is not None
+        chosen = distinct_wells(self.record)
+        wells, hops = self.coldest()[chosen], hops_between(self.record.totals[chosen])
+        path = self._choose_path(wells) if any_path else Path.WHOLE
         if renewal:
             self._require_patience(self._trip_seconds())
-        assert self.record is not None
-        (plan, teams), wells = self._ladders, distinct_wells(self.record)
-        plan = replace(plan, hops=hops_between(self.record.totals[wells]))
-        self._start(plan, teams, self.coldest()[wells])
+        plan, teams = arrange(self._system, self._bonds, self.barrier)
+        self._start(replace(plan, hops=hops, path=path), teams, wells)
         for readings in _TUNING_READINGS:
             self.play(readings)
             self._retune()
@@ -144,6 +146,7 @@ class Rounds:
             "ladder": self.betas,
             "rejection": self.record.rejection.mean(axis=0),
             "ladders": len(self.record.stale),
+            "path": self.plan.path.value,
             "clusters": self.plan.bonds is not None,
             "flips": self.plan.flips,
             "hops": 0 if self.plan.hops is None else len(self.plan.hops),
@@ -161,6 +164,18 @@ class Rounds:
             raise keeping(stop, so_far()) from None
         except NotConverged as refusal:
             raise NotConverged(str(refusal), so_far()) from None
+
+    def _choose_path(self, wells: Spins) -> Path:
+        """Keep the fields whole if that is clearly smoother, as in a trained Boltzmann machine."""
+        model, run = self.model, self.run
+        if self._bonds or not model.h.any():  # cluster moves know one beta only
+            return Path.WHOLE
+        other = pilot(model, Path.COUPLINGS, self.new_key(), run)
+        whole = hysteresis(model, Path.WHOLE, self.barrier, wells, self.new_key(), run)
+        if 1.5 * hysteresis(model, Path.COUPLINGS, other, wells, self.new_key(), run) + 1 > whole:
+            return Path.WHOLE
+        self.barrier = other
+        return Path.COUPLINGS
 
     def _start(self, plan: Plan, teams: list[range], wells: Spins) -> None:
         require_room(plan, teams[-1].stop)
@@ -185,7 +200,7 @@ class Rounds:
 
     def _trip_seconds(self) -> float:
         """The least time in which the chains of the ladders can make one round trip each."""
-        plan, teams = self._ladders
+        plan, teams = arrange(self._system, self._bonds, self.barrier)
         rungs = len(plan.betas)
         moves = self.barrier.trip_steps(rungs) / plan.steps
         return moves * len(teams) * plan.seconds(math.ceil(len(teams[0]) * rungs / LANES))

@@ -41,7 +41,8 @@ def start_team(
     ladders, seed = item
     rng, rungs = np.random.default_rng(seed), len(plan.betas)
     chains = open_chains(plan.system, range(len(ladders) * rungs), new_key(rng), run)
-    chains.sweep(ANNEALING_SWEEPS, np.minimum(cooling[:, None], np.tile(plan.betas, len(ladders))))
+    betas = np.minimum(cooling[:, None], np.tile(plan.betas, len(ladders)))
+    chains.sweep(ANNEALING_SWEEPS, betas, plan.path.field_beta(betas))
     spins = chains.spins.reshape(len(ladders), rungs, -1)
     cold = is_scattered(ladders)
     fresh = rungs // 2 if len(wells) else rungs
@@ -54,10 +55,11 @@ def start_team(
                 wells[number % len(wells)] if known else _scattered(number, marks, rng)
             )
     chains.spins = spins.reshape(chains.count, -1)
-    chains.sweep(_QUENCH_SWEEPS, np.where(cold[:, None], 1.0, plan.betas).ravel())
+    betas = np.where(cold[:, None], 1.0, plan.betas).ravel()
+    chains.sweep(_QUENCH_SWEEPS, betas, plan.path.field_beta(betas))
     team = Team.of(chains.words, rungs)
     # The deepest wells go to the coldest rungs, where they do not melt before they are seen.
-    depths = chains.energies().sum(axis=0)[team.holders[cold]]
+    depths = plan.path.energy(chains.energies())[team.holders[cold]]
     team.holders[cold] = np.take_along_axis(team.holders[cold], np.argsort(depths), axis=1)
     return team
 

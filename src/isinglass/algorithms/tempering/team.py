@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isinglass.algorithms.tempering.loops import extract, swap
+from isinglass.algorithms.tempering.path import Path
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
 from isinglass.kernels.bits import LANES, pack
@@ -30,8 +31,7 @@ class Plan:
     Attributes
     ----------
     betas
-        The rungs, rising to 1. They multiply the couplings and the fields alike. One rung alone
-        makes each ladder a plain chain.
+        The rungs, rising to 1. One rung alone makes each ladder a plain chain.
     flips
         Whether each chain is now and then offered to turn over as a whole.
     hops
@@ -45,6 +45,7 @@ class Plan:
     steps: int
     flips: bool
     hops: Array | None = None
+    path: Path = Path.WHOLE
 
     @property
     def sweeps_per_move(self) -> int:
@@ -106,19 +107,20 @@ class Walk:
             if self._plan.hops is not None:
                 self._hop(self._plan.hops)
             if self._plan.flips:
-                chains.flip(self._accepts(-2 * chains.energies()[1]))
+                chains.flip(self._accepts(np.array([[0], [-2]]) * chains.energies()))
         return Team(chains.words, self._holders.copy(), self._headings.copy())
 
     def _accepts(self, gains: Floats) -> Array:
-        """Heat bath between each chain's state and one whose log weight is higher by its gain."""
-        return self._betas * gains > self._rng.logistic(size=len(gains))
+        """Heat bath between each chain's state and one whose two energies are higher by these."""
+        gain = self._betas * gains[0] + self._plan.path.field_beta(self._betas) * gains[1]
+        return np.asarray(gain > self._rng.logistic(size=len(gain)))
 
     def _hop(self, hops: Array) -> None:
         chains = self.chains
-        words, before = chains.words, chains.energies().sum(axis=0)
+        words, before = chains.words, chains.energies()
         turned = hops[self._rng.integers(len(hops), size=len(words))]
         chains.words = np.where(turned, ~words, words)
-        accepted = pack(self._accepts(chains.energies().sum(axis=0) - before)[:, None])
+        accepted = pack(self._accepts(chains.energies() - before)[:, None])
         chains.words = words ^ (turned * accepted)
 
     def _move(self, moves: int) -> None:
@@ -139,7 +141,7 @@ class Walk:
         state = self._holders, self._headings, self._betas
         tallies = self.rejections, self.bridges, self.trips
         for _ in range(steps):
-            energies = np.ascontiguousarray(self.chains.trace(plan.sweeps, self._betas)[-1])
+            trace = self.chains.trace(plan.sweeps, self._betas, plan.path.field_beta(self._betas))
             noise = self._rng.standard_exponential((len(self._holders), len(plan.betas) // 2))
-            swap(energies, plan.betas, self.steps % 2, noise, *state, *tallies)
+            swap(plan.path.energy(trace[-1]), plan.betas, self.steps % 2, noise, *state, *tallies)
             self.steps += 1
