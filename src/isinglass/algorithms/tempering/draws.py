@@ -20,6 +20,8 @@ _EXCESS = 0.25
 """Thinning brings the integrated autocorrelation time of the draws to about 1 plus this."""
 _BATCH_BYTES, _BATCH_SECONDS = 2**22, 0.25
 _MOST_TEAMS = 16
+_DRAWING_PATIENCE = 10
+"""Drawing is sure to finish, so it may take this many times longer than the search."""
 _PARTING_DRAWS = 8
 """Copies of one team pass over this many draws, so that they have parted before they are used."""
 
@@ -36,7 +38,7 @@ def sampler(model: Model, draws: int, key: int, run: Run) -> Sampler:
         if not rounds.try_plain_chains():
             rounds.climb(renewal=True)
         ready = Tempering(rounds, draws)
-        if ready.seconds > 10 * patience(run):
+        if ready.seconds > _DRAWING_PATIENCE * patience(run):
             raise NotConverged(
                 f"the chains mix so slowly that {draws:,} draws would take about "
                 f"{ready.seconds:,.0f} s on one core. Ask for fewer, or set a time_limit"
