@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from oracles import all_states, log_weights, random_glass
 from scipy import sparse
 from scipy.special import logsumexp
+from storages import STORAGES, stored_as
 
 import isinglass as ig
-from oracles import all_states, log_weights, random_glass
-from storages import STORAGES, stored_as
 
 seeds = st.integers(0, 2**32)
 

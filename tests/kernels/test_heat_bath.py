@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 from oracles import P_VALUE, SIGMAS, all_states, brute_draws, brute_law, law_p_value
-from scipy import stats
+from scipy import sparse, stats
 from storages import STORAGES, stored_as
 from transitions import transition_matrix
 
 import isinglass as ig
 from isinglass.core.run import Run
-from isinglass.kernels import heat_bath
+from isinglass.kernels import cpu_chains, heat_bath
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.system import System
 
@@ -65,15 +65,20 @@ def test_chains_converge_from_the_least_likely_state(storage, precision):
     assert law_p_value(chains.spins, law) > P_VALUE
 
 
-@pytest.mark.parametrize("storage", ["sparse", "dense"])
-def test_lone_chains_follow_the_law(storage):
+@pytest.mark.parametrize(("storage", "copies"), [("sparse", 150), ("dense", 1)])
+def test_lone_chains_follow_the_law(storage, copies, monkeypatch):
     model, J, h = stored_as(storage, np.random.default_rng(4), n=5)
-    chains = chains_on(model, "single", 5)
+    if copies > 1:  # strips need many sites of each colour
+        model = ig.Model(sparse.block_diag([J] * copies), np.tile(h, copies))
+    monkeypatch.setattr(cpu_chains, "advance", None)
+    chains = chains_on(model, "single", 3)
     draws = []
-    for _ in range(1500):
-        chains.sweep(60, beta=0.8, field_beta=1.5)
-        draws.append(chains.spins)
-    assert law_p_value(np.concatenate(draws), brute_law(0.8 * J, 1.5 * h)) > P_VALUE
+    for _ in range(3000 // copies):
+        chains.sweep(60, beta=np.array([0.8, 0, 0.8]), field_beta=1.5)
+        draws.append(chains.spins.reshape(3, copies, 5))
+    draws = np.concatenate(draws, axis=1)
+    assert law_p_value(np.vstack(draws[::2]), brute_law(0.8 * J, 1.5 * h)) > P_VALUE
+    assert law_p_value(draws[1], brute_law(0 * J, 1.5 * h)) > P_VALUE
 
 
 def test_each_chain_has_its_own_two_betas():

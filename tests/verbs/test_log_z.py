@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from oracles import P_VALUE, brute_log_z, kaufman_log_z, random_glass
 from scipy import sparse, stats
 from scipy.special import gammaln, logsumexp
+from storages import STORAGES, stored_as
 
 import isinglass as ig
-from oracles import P_VALUE, brute_log_z, kaufman_log_z, random_glass
-from storages import STORAGES, stored_as
 
 BOND = ig.Model([[0, 1], [1, 0]])
 

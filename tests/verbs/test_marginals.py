@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from oracles import P_VALUE, SIGMAS, all_states, brute_law, random_glass
 from scipy import stats
 
 import isinglass as ig
-from oracles import P_VALUE, SIGMAS, all_states, brute_law, random_glass
 
 
 def truth(J, h, binary):

@@ -4,16 +4,16 @@ import sys
 
 import numpy as np
 import pytest
+from oracles import P_VALUE, SIGMAS, brute_law, kaufman_log_z, law_p_value, random_glass
 from scipy import sparse, stats
 from scipy.special import gammaln, softmax
+from storages import STORAGES, stored_as
 
 import isinglass as ig
 from isinglass.algorithms import certified
 from isinglass.core.run import Run
 from isinglass.kernels.rounding import rounding_distance
 from isinglass.kernels.system import System, field_error
-from oracles import P_VALUE, SIGMAS, brute_law, kaufman_log_z, law_p_value, random_glass
-from storages import STORAGES, stored_as
 
 
 def assert_mean(values, truth):
@@ -71,7 +71,7 @@ def test_precision_follows_the_budget():
     model = ig.models.ring(20, 0.2)
     small, large = (certified.sampler(model, draws, 1e-3, Run()) for draws in (4, 10**6))
     assert (small.system.precision, large.system.precision) == ("single", "double")
-    assert rounding_distance(model, "single", 4 * small.updates) <= 1e-4
+    assert rounding_distance(model, "single", 4, small.updates) <= 1e-4
     with pytest.raises(ig.ModelError, match="rounding"):
         ig.sample(model, 1000, delta=1e-15, method="glauber")
 
@@ -84,7 +84,7 @@ def test_single_precision_fields_are_within_their_bound(storage):
     chains = open_chains(System(model, "single"), range(640), 0, Run())
     s = chains.spins.astype(float)
     error = abs(chains.energies()[0] - ((s @ J * s).sum(axis=1) - np.trace(J)) / 2).max()
-    assert 0 < error <= model.n * field_error(model, "single") / 2
+    assert 0 < error <= model.n * field_error(model, "single", 640) / 2
 
 
 def test_huge_fields_and_diagonals_are_still_certified():
@@ -136,7 +136,8 @@ def test_a_binary_model_returns_its_own_values():
 
 def test_the_hash_seed_changes_nothing():
     code = (
-        "import isinglass as ig; m = ig.Model.from_qubo({('a', 'b'): 1, ('c', 'a'): -1, ('d', 'd'): 2});"
+        "import isinglass as ig;"
+        "m = ig.Model.from_qubo({('a', 'b'): 1, ('c', 'a'): -1, ('d', 'd'): 2});"
         "print(m.labels, ig.sample(m, 50, rng=1).states.tolist())"
     )
     outputs = {
@@ -150,7 +151,7 @@ def test_the_hash_seed_changes_nothing():
 
 def test_a_time_limit_keeps_the_finished_draws():
     model = ig.models.random_regular(2000, 6, 0.08, rng=0)
-    whole = ig.sample(model, 64, method="glauber", rng=0)
+    whole = ig.sample(model, 1024, method="glauber", rng=0)
     with pytest.raises(ig.NotConverged, match="time limit") as stop:
         ig.sample(model, 500_000, method="glauber", rng=0, time_limit=1)
     kept = stop.value.result

@@ -74,7 +74,8 @@ def test_the_command_survives_ctrl_c_and_kills(tmp_path):
     whole = ig.sample(model, count, method="glauber", rng=5).states
     options = f"sample model.npz --draws {count} --method glauber --seed 5 --threads 1 --resume"
     # Checkpoints come early and often, so that a short job can be stopped many times.
-    code = "import isinglass.verbs.streaming as s, isinglass.cli as c; s._CHECKPOINT_SECONDS = 0; c.main()"
+    code = "import isinglass.verbs.streaming as s, isinglass.cli as c;"
+    code += "s._CHECKPOINT_SECONDS = 0; c.main()"
     command = [sys.executable, "-c", code, *options.split(), "--output", path.name]
     checkpoint = tmp_path / "draws.npz.checkpoint"
 

@@ -82,9 +82,9 @@ def log_z(model: Model, source: Source, tol: float, confidence: float, key: int,
         seconds = _seconds(system, needed, _runs(tol, _FULL_SHARE * left))
         if spent + seconds > patience(run):
             raise NotConverged(
-                f"annealing has log Z in [{best.low:.6g}, {best.high:.6g}], and tol = {tol:g} would "
-                f"take about {seconds / 60:,.0f} more minutes on one core. Give a time_limit that "
-                "allows it, or raise tol: twice the tol takes a quarter of the time",
+                f"annealing has log Z in [{best.low:.6g}, {best.high:.6g}], and tol = {tol:g} "
+                f"would take about {seconds / 60:,.0f} more minutes on one core. Give a time_limit "
+                "that allows it, or raise tol: twice the tol takes a quarter of the time",
                 best,
             )
 
@@ -103,8 +103,8 @@ def _seconds(system: System, sweeps: float, runs: int) -> float:
 
 
 def _system(model: Model, plan: _Round, best: LogZ | None) -> System:
-    updates = 2 * plan.runs * (plan.schedule.length + 1) * model.n
-    if precision_within(model, updates, _SIDE_SHARE * plan.failure) is None:
+    steps = (plan.schedule.length + 1) * model.n
+    if precision_within(model, 2 * plan.runs, steps, _SIDE_SHARE * plan.failure) is None:
         raise NotConverged(
             "rounding in double precision is too coarse to certify this annealing run. "
             "Raise tol, or lower the confidence",

@@ -74,7 +74,7 @@ def sampler(model: Model, draws: int, delta: float, run: Run) -> Certified | Non
         if work is None:
             return None
         updates = model.n + work.updates
-        if precision := precision_within(model, draws * updates, (1 - share) * delta):
+        if precision := precision_within(model, draws, updates, (1 - share) * delta):
             system = System.of(model, precision)
             seconds = blocks_for(draws) * updates * system.step_seconds
             return Certified(system, work, _reason(work), seconds, delta)

@@ -37,7 +37,7 @@ def log_z(model: Model, tol: float, confidence: float, key: int, run: Run) -> Lo
     plan = certified.sampler(model, count, _DRAWS_SHARE * failure, run)
     assert plan is not None
     plan.require_feasible("samples")
-    if model.n * field_error(model, plan.system.precision) > tol - eps:
+    if model.n * field_error(model, plan.system.precision, count) > tol - eps:
         plan = replace(plan, system=System.of(model, "double"))
     with run.stage(f"Drawing {count:,} samples", count * plan.updates):
         sums = run_all(run, _energies, (plan, count, key), plan.groups(range(count), run))

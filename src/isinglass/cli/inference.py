@@ -97,7 +97,7 @@ def sample(
     def show(found: "Draws") -> None:
         promise = {
             "exact": "exact, independent draws",
-            "certified": f"certified: jointly within total variation {delta:g} of independent exact draws",
+            "certified": f"certified: jointly within total variation {delta:g} of exact draws",
         }.get(
             found.guarantee, f"heuristic: worth {found.effective_size or 0:,.0f} independent draws"
         )

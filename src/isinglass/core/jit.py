@@ -1,12 +1,34 @@
 """Numba's compile options, in one place."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once in a process, when a kernel is not in the cache."""
+
+    told = False
+
+    def on_start(self, happening: Any) -> None:
+        module = happening.data["dispatcher"].py_func.__module__ or ""
+        if not self.told and module.startswith("isinglass."):
+            self.told = True
+            logging.getLogger("isinglass").warning(
+                "Compiling the kernels for this job. Later runs load them from a cache."
+            )
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: F) -> F:

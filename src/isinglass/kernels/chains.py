@@ -15,7 +15,7 @@ from isinglass.kernels.system import System
 
 CALL_SECONDS = 0.02
 """The predicted length of one kernel call: long beside Python, short beside Ctrl-C."""
-_SWEEPS_PER_MEASUREMENT = 256
+SWEEPS_PER_MEASUREMENT = 256
 """Running energies drift by rounding, so they are measured afresh this often."""
 
 send_once(System)
@@ -81,7 +81,7 @@ class Chains(ABC):
 
     def energies(self) -> Floats:
         """Two rows: each chain's s'Js/2 without the diagonal, and its h's."""
-        if self._energies is None or self._sweeps_since_measured >= _SWEEPS_PER_MEASUREMENT:
+        if self._energies is None or self._sweeps_since_measured >= SWEEPS_PER_MEASUREMENT:
             self._energies, self._sweeps_since_measured = self._by_chain(self._measure()), 0
         return self._energies
 

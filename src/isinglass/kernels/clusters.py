@@ -20,8 +20,8 @@ from isinglass.core.types import Array, Floats
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.noise import (
     STREAM_WORDS,
-    _bits,
     close_stream,
+    draw_bits,
     draw_noise,
     open_stream,
     random_words,
@@ -89,7 +89,7 @@ def _bind(
     for pair in range(len(ends)):
         i, j = ends[pair, 0], ends[pair, 1]
         satisfied = spins[i] ^ spins[j] if couplings[pair] < 0 else ~(spins[i] ^ spins[j])
-        bits, stream = _bits(stream)
+        bits, stream = draw_bits(stream)
         chance = _bond_chance(load(beta, 0) * abs(couplings[pair]))
         uniform = from_bits((deal(bits, bits, chance) & 0x7FFFFF) | 0x3F800000) - (1 - 2.0**-24)
         lanes = satisfied & (uniform < chance)

@@ -1,6 +1,7 @@
 """Chains on the processor: their state in NumPy arrays, and the work cut into short calls."""
 
 from collections.abc import Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,19 +9,22 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import CALL_SECONDS, Chains, pieces
-from isinglass.kernels.heat_bath import DENSE_ROWS, advance, measure
-from isinglass.kernels.lone import advance_lone
-from isinglass.kernels.system import System, steps_between_refreshes
+from isinglass.kernels.heat_bath import advance, measure
+from isinglass.kernels.lone import advance_dense, sweep_strips
+from isinglass.kernels.pulls import scratch_for
+from isinglass.kernels.system import System, lone_refresh_steps
 
-_LONE_SPARSE, _LONE_DENSE = 6, 12
-"""Up to this many chains in a block, they are quicker in turn than as lanes."""
+_FEW = 12
+"""A block with more chains than this is always quicker as lanes than one chain at a time."""
+_FEWEST_LONE_STEPS = 4096
+"""Under this many updates, the call itself is the cost, and one call beats several."""
 
 
 class CpuChains(Chains):
     def __init__(self, system: System, count: int, streams: Array, words: Array, run: Run) -> None:
         super().__init__(system, count, run)
         self._streams, self._state = streams, words
-        self._scratch = np.empty((DENSE_ROWS + system.J.rank, LANES), system.real)
+        self._scratch = scratch_for(system)
 
     def _read(self) -> Array:
         return self._state.copy()
@@ -31,18 +35,18 @@ class CpuChains(Chains):
     def _flip(self, lanes: Array) -> None:
         self._state ^= lanes
 
-    @property
+    @cached_property
     def _steps_per_call(self) -> int:
         system = self.system
         steps = int(CALL_SECONDS / system.step_seconds)
         if system.factors is not None:  # each call starts with a pass over the factors
             steps = max(steps, 4 * system.n)
-        return max(1, min(steps, steps_between_refreshes(system.n)))
+        return max(1, min(steps, system.refresh_steps))
 
     def _trace(self, betas: Array, sweeps: int) -> Floats:
         start, self._energies = self.energies(), None
         changes = np.zeros((sweeps, self.blocks, 2, LANES))
-        self._advance(self.system.order, betas, sweeps, changes)
+        self._as_lanes(self.system.order, betas, sweeps, self.blocks, changes)
         energies = self._by_chain(changes)
         energies[:1] += start
         if sweeps > 1:
@@ -58,18 +62,32 @@ class CpuChains(Chains):
             self.run.check()
         return energies
 
-    def _advance(
-        self, sites: Array, betas: Array, stages: int, changes: Floats | None = None
-    ) -> None:
+    def _advance(self, sites: Array, betas: Array, stages: int) -> None:
+        lanes = self.count % LANES
+        in_turn = self._quicker_in_turn(sites, stages, lanes)
+        self._as_lanes(sites, betas, stages, self.blocks - in_turn, None)
+        for lane in range(lanes * in_turn):
+            self._alone(sites, np.ascontiguousarray(betas[:, -1, :, lane]), stages, lane)
+
+    def _quicker_in_turn(self, sites: Array, stages: int, lanes: int) -> bool:
+        """Whether the chains of a last, short block should go one at a time."""
         system = self.system
-        lone = self.count % LANES
-        few = _LONE_SPARSE if system.dense is None else _LONE_DENSE
-        if lone > few or changes is not None or system.factors is not None:
-            lone = 0
-        for piece, these, blocks in self._calls(sites, stages, self.blocks - bool(lone)):
+        if not 0 < lanes <= _FEW or system.factors is not None:
+            return False
+        if stages * len(sites) < _FEWEST_LONE_STEPS and system.dense is None:
+            return False
+        if system.dense is not None:
+            return stages * len(sites) > system.n  # it starts by summing every pull
+        as_lanes = system.n * system.step_seconds
+        return sites is system.order and stages > 1 and lanes * system.strips.seconds < as_lanes
+
+    def _as_lanes(
+        self, sites: Array, betas: Array, stages: int, count: int, changes: Floats | None
+    ) -> None:
+        for piece, these, blocks in self._calls(sites, stages, count):
             part = None if changes is None else np.ascontiguousarray(changes[these, blocks])
             advance(
-                *system.arrays,
+                *self.system.arrays,
                 self._state[blocks],
                 self._streams[blocks],
                 self._scratch,
@@ -82,26 +100,33 @@ class CpuChains(Chains):
                 changes[these, blocks] = part
             chains = min(blocks.stop * LANES, self.count) - blocks.start * LANES
             self.run.advance(len(piece) * (these.stop - these.start) * chains)
-        if lone:
-            self._advance_lone(sites, betas, stages, lone)
 
-    def _advance_lone(self, sites: Array, betas: Array, stages: int, lanes: int) -> None:
-        system = self.system
-        scratch = np.empty((2, system.n + LANES), system.real)
-        steps = steps_between_refreshes(system.n)
+    def _alone(self, sites: Array, betas: Array, stages: int, lane: int) -> None:
+        system, words, bit = self.system, self._state[-1], np.uint64(1 << lane)
+        if system.dense is None:
+            slots, x = system.strips.slots, np.zeros(system.strips.size, system.real)
+            steps = max(system.n, 8 * self._steps_per_call)
+        else:
+            slots, x = np.arange(system.n), np.zeros(system.n, system.real)
+            steps = min(lone_refresh_steps(system.n), max(system.n, 16 * self._steps_per_call))
+        x[slots] = words & bit != 0
         for piece, these in pieces(sites, stages, steps):
+            if system.dense is None:
+                kernel = partial(sweep_strips, system.strips.arrays)
+            else:
+                scratch = np.empty(system.n + LANES, system.real)
+                kernel = partial(advance_dense, system.base, system.h, system.dense, piece, scratch)
             count = these.stop - these.start
-            beta = _select(betas, these, slice(-1, None))
-            for lane in range(lanes):
-                block = (self._state[-1], self._streams[-1], scratch)
-                advance_lone(*system.arrays[:4], *block, piece, beta, count, lane)
-                self.run.advance(len(piece) * count)
+            kernel(x, self._streams[-1], betas[these] if len(betas) > 1 else betas, count)
+            self.run.advance(len(piece) * count)
+        words &= ~bit
+        words |= bit * (x[slots] != 0)
 
     def _calls(
         self, sites: Array, stages: int, blocks: int
     ) -> Iterator[tuple[Array, slice, slice]]:
         """Cut the work into calls. Where a block's work is cut depends on the model alone."""
-        for piece, these in pieces(sites, stages, self._steps_per_call):
+        for piece, these in pieces(sites, stages if blocks else 0, self._steps_per_call):
             seconds = len(piece) * (these.stop - these.start) * self.system.step_seconds
             together = max(1, int(CALL_SECONDS / seconds))
             for first in range(0, blocks, together):

@@ -13,7 +13,7 @@ from isinglass.kernels import cuda
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import CALL_SECONDS, Chains, pieces
 from isinglass.kernels.cuda_schedule import Schedule, spread_for
-from isinglass.kernels.system import System, steps_between_refreshes
+from isinglass.kernels.system import System
 
 _SITES_PER_THREAD = 16
 """In a measurement. Enough to outweigh the atomic additions at its end."""
@@ -31,7 +31,7 @@ class _Resident:
         self._rows = min(cuda.MOST_ROWS, n)
         self._sparse = system.sparse or no_entries
         self._factors = system.factors[:4] if J.rank else (*no_entries, nothing)
-        dense = system.dense if J.is_dense else nothing.reshape(0, 0)
+        dense = np.ascontiguousarray(system.dense[:, :n]) if J.is_dense else nothing.reshape(0, 0)
         self.model = cuda.upload((system.base, system.h, self._sparse, dense, self._factors))
         if J.rank:
             U = J.U.tocsc()
@@ -98,7 +98,7 @@ class CudaChains(Chains):
 
     @property
     def _steps_per_call(self) -> int:
-        return steps_between_refreshes(self.system.n)
+        return self.system.refresh_steps
 
     @property
     def _arrays(self) -> tuple[Any, Any, Any]:

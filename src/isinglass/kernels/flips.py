@@ -15,7 +15,7 @@ import numpy as np
 from isinglass.core.jit import inline, tight_kernel
 from isinglass.core.types import Array
 from isinglass.kernels.bits import LANES
-from isinglass.kernels.noise import _bits, close_stream, draw_noise, open_stream
+from isinglass.kernels.noise import close_stream, draw_bits, draw_noise, open_stream
 from isinglass.kernels.vector import (
     bits_of,
     deal,
@@ -100,7 +100,7 @@ def _noise(stream: Any, gibbs: bool) -> tuple[Any, Any]:
     single = splat(np.float32(0))
     if gibbs:
         return draw_noise(stream, single)
-    bits, stream = _bits(stream)
+    bits, stream = draw_bits(stream)
     u = from_bits((deal(bits, bits, single) & (_UNIT - 1)) | _ONE) - (1 - 0.5 / _UNIT)
     # u = 2^power m with m near 1, and ln(m)/2 = artanh((m - 1)/(m + 1)).
     power = (bits_of(u) - _ROOT_HALF) & -_UNIT

@@ -7,8 +7,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from isinglass.certificate.colouring import colour_classes
+from isinglass.core.couplings import Couplings
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Floats, Sparse
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.strips import Strips
 
 Precision = Literal["single", "double"]
 
@@ -36,9 +40,11 @@ class System:
     sparse
         (row starts, columns, 2 J) in CSR form, or None.
     dense
-        2 J, or None.
+        2 J, with columns of zeros up to a multiple of 4, or None.
     factors
         (row starts, columns, 2 U, U diag(w), minus the column sums of U) in CSR form, or None.
+    refresh_steps
+        The most updates in one kernel call. Each call computes the sums of the factors afresh.
     """
 
     def __init__(self, model: Model, precision: Precision) -> None:
@@ -46,10 +52,14 @@ class System:
         self.n, self.J, self.precision, self.real = model.n, J, precision, real
         self.h = model.h.astype(real)
         self.base = (J.factor_diagonal - J.pairs @ np.ones(J.n)).astype(real)
-        self.dense: Any = np.multiply(J.pairs, 2, dtype=real, order="C") if J.is_dense else None
+        self.dense: Any = None
         self.sparse: Any = None
         self.factors: Any = None
-        if not J.is_dense and (J.pairs.nnz or not J.rank):
+        self.refresh_steps = _factor_refresh_steps(J, precision)
+        if J.is_dense:
+            self.dense = np.zeros((J.n, J.n + -J.n % 4), real)
+            np.multiply(J.pairs, 2, out=self.dense[:, : J.n])
+        elif J.pairs.nnz or not J.rank:
             self.sparse = (*_structure(J.pairs), np.multiply(J.pairs.data, 2, dtype=real))
         if J.rank:
             values = (2 * J.U.data, J.U.data * J.w[J.U.indices], -J.U.sum(axis=0))
@@ -91,25 +101,35 @@ class System:
         sites = np.arange(self.n, dtype=np.uint32)
         if self.sparse is None:
             return sites
-        from isinglass.certificate.colouring import colour_classes
-
         rank = (sites >> _WINDOW).astype(np.int64) << 32 | np.diff(self.sparse[0])
-        classes = colour_classes(self.J.pairs)
         return np.concatenate(
-            [sites[:0], *(each[np.argsort(rank[each], kind="stable")] for each in classes)]
+            [sites[:0], *(each[np.argsort(rank[each], kind="stable")] for each in self._classes)]
         )
 
+    @cached_property
+    def strips(self) -> Strips:
+        """The sweep of a sparse model for one chain at a time."""
+        return Strips(self._classes, self.base, self.h, self.sparse)
 
-def steps_between_refreshes(n: int) -> int:
-    """The most updates in one kernel call. Each call computes its running sums afresh."""
-    return max(4 * n, 2**16)
+    @cached_property
+    def _classes(self) -> list[Array]:
+        return colour_classes(self.J.pairs)
 
 
-def field_error(model: Model, precision: Precision) -> float:
+def lone_refresh_steps(n: int) -> int:
+    """The most updates for which a lone chain on a dense J keeps its pulls up to date."""
+    return max(64 * n, 4096)
+
+
+def _factor_refresh_steps(J: Couplings, precision: Precision) -> int:
+    return max(4 * J.n, 4096 if J.rank and not _sums_are_exact(J.U, precision) else 2**18)
+
+
+def field_error(model: Model, precision: Precision, chains: int) -> float:
     """A bound on the rounding error of any local field, the rounding of J and h included."""
     if precision == "single" and abs(model.h).max(initial=0) > _SINGLE_RANGE:
         return math.inf
-    sizes, roundings = _rounding_terms(model, precision)
+    sizes, roundings = _rounding_terms(model, precision, chains)
     drift = float(np.max(sizes * roundings, initial=0))
     share = unit_roundoff(precision) * float(np.max(roundings, initial=0))
     # Higham's bound for k roundings in a row is ku/(1 - ku).
@@ -120,7 +140,7 @@ def unit_roundoff(precision: Precision) -> float:
     return float(np.finfo(_DTYPES[precision]).eps) / 2
 
 
-def _rounding_terms(model: Model, precision: Precision) -> tuple[Floats, Floats]:
+def _rounding_terms(model: Model, precision: Precision, chains: int) -> tuple[Floats, Floats]:
     """For each site, a bound on its partial sums and the number of roundings that they meet."""
     J = model.J
     # A field that outweighs the couplings by more than any noise fixes its spin, however rounded.
@@ -130,10 +150,10 @@ def _rounding_terms(model: Model, precision: Precision) -> tuple[Floats, Floats]
     # the inputs, scaling by beta and adding the field.
     terms = np.full(J.n, J.n) if J.is_dense else np.diff(J.pairs.indptr)
     roundings = 2.0 * (terms + np.diff(J.U.indptr)) + 8
-    if J.is_dense:  # a lone chain keeps its fields up to date: two roundings per flip
-        roundings += 2 * steps_between_refreshes(J.n)
+    if J.is_dense and chains % LANES:  # a lone chain rounds each pull at each flip
+        roundings += lone_refresh_steps(J.n)
     if J.rank and not _sums_are_exact(J.U, precision):
-        roundings += (2 * steps_between_refreshes(J.n) + 2 * J.n) * (np.diff(J.U.indptr) > 0)
+        roundings += 2 * (_factor_refresh_steps(J, precision) + J.n) * (np.diff(J.U.indptr) > 0)
     return sizes, roundings
 
 

@@ -85,6 +85,14 @@ class _Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, values)
 
+    def fma(self, a: Any, b: Any, c: Any) -> Any:
+        bits = 32 if a.type.element == ir.FloatType() else 64
+        return self.call(f"llvm.fmuladd.v{a.type.count}f{bits}", a.type, a, b, c)
+
+    def split(self, values: Any, width: int) -> list[Any]:
+        lanes = [list(range(k, k + width)) for k in range(0, values.type.count, width)]
+        return [self.builder.shuffle_vector(values, values, _indices(each)) for each in lanes]
+
     def concatenate(self, values: list[Any]) -> Any:
         while len(values) > 1:
             both = _indices(list(range(2 * values[0].type.count)))
@@ -182,9 +190,7 @@ def where(emit: _Emitter, mask: Any, yes: Any, no: Any) -> Any:
 @_operation(_first_vector)
 def fma(emit: _Emitter, a: Any, b: Any, c: Any) -> Any:
     """a b + c, in one instruction where the processor has it."""
-    like = emit.result
-    values = [emit.vector(each, like) for each in (a, b, c)]
-    return emit.call(f"llvm.fmuladd.v{like.count}f{like.dtype.bitwidth}", emit.llvm(like), *values)
+    return emit.fma(*(emit.vector(each, emit.result) for each in (a, b, c)))
 
 
 @_operation(lambda values: Vector(types.float64, values.count))
@@ -234,3 +240,82 @@ def deal(emit: _Emitter, first: Any, second: Any, like: Any) -> Any:
 def is_double(emit: _Emitter, like: Any) -> Any:
     """Whether a vector holds 64-bit lanes. The compiler drops the branch that is not taken."""
     return ir.Constant(ir.IntType(1), like[1].dtype.bitwidth == 64)
+
+
+@_operation(lambda values: Vector(types.float32, values.count))
+def as_single(emit: _Emitter, values: Any) -> Any:
+    """The nearest numbers in single precision."""
+    if values[1] == emit.result:
+        return values[0]
+    return emit.builder.fptrunc(values[0], emit.llvm(emit.result))
+
+
+@_operation(lambda integers: Vector(types.int64, integers.count))
+def widen(emit: _Emitter, integers: Any) -> Any:
+    """32-bit lanes as 64-bit ones, with zeros above."""
+    return emit.builder.zext(integers[0], emit.llvm(emit.result))
+
+
+@_operation(lambda values, limit: values)
+def clip(emit: _Emitter, values: Any, limit: Any) -> Any:
+    """The values, held between -limit and limit."""
+    builder, high = emit.builder, emit.vector(limit, emit.result)
+    low = builder.fneg(high)
+    below = builder.select(builder.fcmp_ordered("<", values[0], high), values[0], high)
+    return builder.select(builder.fcmp_ordered(">", below, low), below, low)
+
+
+@_operation(lambda array, indices, first: Vector(array.dtype))
+def gather(emit: _Emitter, array: Any, indices: Any, first: Any) -> Any:
+    """``array[indices[first : first + 64]]``, for unsigned 32-bit indices."""
+    # Plain loads are as quick as the gather instruction, and far quicker where it is microcoded.
+    builder, lane_type = emit.builder, emit.llvm(emit.result.dtype)
+    places = emit.address(indices, first, _I32)
+    values = ir.Constant(emit.llvm(emit.result), ir.Undefined)
+    for lane in range(LANES):
+        index = builder.load(builder.gep(places, [_I32(lane)])), types.uint32
+        value = builder.load(emit.address(array, index, lane_type))
+        values = builder.insert_element(values, value, _I32(lane))
+    return values
+
+
+@_operation(lambda array, first, choice: Vector(array.dtype))
+def subset_sum(emit: _Emitter, array: Any, first: Any, choice: Any) -> Any:
+    """In each lane, the sum of those ``array[first + k]``, k < 4, whose bit of ``choice`` is set.
+
+    AVX-512 works out all 16 subsets and looks each lane up among them, at half the cost.
+    """
+    builder, real = emit.builder, emit.result.dtype
+    start = emit.address(array, first, emit.llvm(real))
+    terms = [(builder.load(builder.gep(start, [_I32(k)])), real) for k in range(4)]
+
+    def sums(subsets: Any) -> Any:
+        like = Vector(real, subsets.type.count)
+        total = None
+        for k, term in enumerate(terms):
+            chosen = builder.and_(subsets, ir.Constant(subsets.type, 1 << k))
+            chosen = builder.icmp_unsigned("!=", chosen, ir.Constant(subsets.type, 0))
+            factors = builder.uitofp(chosen, emit.llvm(like)), emit.vector(term, like)
+            total = builder.fmul(*factors) if total is None else emit.fma(*factors, total)
+        return total
+
+    if "+avx512f" not in emit.context.codegen().magic_tuple()[2].split(","):
+        return sums(choice[0])
+    width = 512 // real.bitwidth
+    table = emit.split(sums(ir.Constant(ir.VectorType(_I32, 16), list(range(16)))), width)
+    parts = emit.split(choice[0], width)
+    if real == types.float32:
+        name, calls = "permvar.sf", [(table[0], part) for part in parts]
+    else:
+        name, calls = "vpermi2var.pd", [(table[0], part, table[1]) for part in parts]
+    return emit.concatenate(
+        [emit.call(f"llvm.x86.avx512.{name}.512", table[0].type, *each) for each in calls]
+    )
+
+
+@_operation(lambda: types.none)
+def own_registers(emit: _Emitter) -> Any:
+    """Keep the calling `inline` helper a function of its own, with every register at its use."""
+    emit.builder.function.attributes.discard("alwaysinline")
+    emit.builder.function.attributes.add("noinline")
+    return emit.context.get_dummy_value()

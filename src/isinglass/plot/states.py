@@ -77,7 +77,7 @@ def _on_graph(axes: Axes, spins: Spins, model: Model) -> None:
         lines = np.stack([places[i[chosen]], places[j[chosen]]], axis=1)
         axes.add_collection(LineCollection(list(lines), colors=colour, linewidths=width, zorder=1))
     size = min(160, 6000 / max(model.n, 1) + 8)
-    axes.scatter(*places.T, s=size, c=np.where(spins > 0, BLUE, ORANGE), zorder=2)
+    axes.scatter(places[:, 0], places[:, 1], s=size, c=np.where(spins > 0, BLUE, ORANGE), zorder=2)
     axes.set_title("Dark edges join unlike spins")
     if model.n <= _NAMED_UP_TO:
         for name, place in zip(label_names(model.labels), places, strict=True):

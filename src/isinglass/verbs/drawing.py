@@ -60,7 +60,7 @@ class Drawing:
         )
         deltas = [each.delta for each in samplers]
         delta = None if None in deltas else sum(each or 0.0 for each in deltas)
-        # The part with the weakest promise, and of those the fewest effective draws, speaks for all.
+        # The part with the weakest promise, then the fewest effective draws, speaks for all.
         guarantee = weakest([each.guarantee for each in samplers])
         details: dict[str, Any] = min(
             (

@@ -55,7 +55,7 @@ def log_z(
     Raises
     ------
     NotConverged
-        If ``tol`` is not reached or the diagnostics fail. ``.result`` holds the best interval so far.
+        If ``tol`` is not reached or the diagnostics fail. ``.result`` holds the work so far.
     TooLarge
         If a forced method cannot fit.
     """
@@ -78,7 +78,7 @@ def _by_parts(
     if len(parts) == 1:
         return _best(parts[0], tol, confidence, new_key(rng), run)
     open_spins = sum(part.model.n for part in parts if part.solver is None)
-    answers = []
+    answers: list[LogZ] = []
     for part in sorted(parts, key=lambda part: part.solver is None):
         # The parts share what is left of the tolerance and of the failure chance, by their size.
         share = part.model.n / open_spins if part.solver is None else 0.5
@@ -89,9 +89,10 @@ def _by_parts(
             answers.append(_best(part, share * width, 1 - share * failure, new_key(rng), run))
         except (NotConverged, KeyboardInterrupt) as stop:
             # One part's interval says nothing of the whole, unless it is the last part.
-            partial = getattr(stop, "result", None)
-            whole = isinstance(partial, LogZ) and len(answers) == len(parts) - 1
-            vars(stop)["result"] = _sum(model, parts, [*answers, partial]) if whole else None
+            partial = vars(stop).get("result")
+            vars(stop)["result"] = None
+            if isinstance(partial, LogZ) and len(answers) == len(parts) - 1:
+                vars(stop)["result"] = _sum(model, parts, [*answers, partial])
             raise
     return _sum(model, parts, answers)
 
@@ -114,7 +115,7 @@ def _sum(model: Model, parts: list[planner.Part], answers: list[LogZ]) -> LogZ:
         method,
         reason,
         1 - sum(1 - each.confidence for each in answers),
-        model.offset + np.sum(ends, axis=0) if guarantee == "heuristic" else None,
+        model.offset + np.array(ends).sum(axis=0) if guarantee in ("heuristic", "none") else None,
         sum(each.updates for each in answers),
         answers[-1].diagnostics,
     )

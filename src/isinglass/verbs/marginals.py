@@ -79,9 +79,9 @@ def marginals(
                 answers.append(solved or _sampled(own, chosen, draws, delta, method, source, run))
         except STOPS as stop:
             partial = getattr(stop, "result", None)
-            done = isinstance(partial, _Answer) and len(answers) == len(parts) - 1
-            result = _assemble(model, parts, [*answers, partial], chosen) if done else None
-            raise keeping(stop, result) from None
+            if isinstance(partial, _Answer) and len(answers) == len(parts) - 1:
+                raise keeping(stop, _assemble(model, parts, [*answers, partial], chosen)) from None
+            raise keeping(stop, None) from None
     return _assemble(model, parts, answers, chosen)
 
 

@@ -55,7 +55,8 @@ def parts(model: Model, task: exact.Task, run: Run, **needs: Any) -> list[Part]:
     whole = Part(np.arange(model.n), model, exact.solver(model, task, run, budget=QUICK, **needs))
     if whole.solver or needs.get("pairs") is not None or not model.J.components.any():
         return [whole]
-    easy, hard = [], []
+    easy: list[Part] = []
+    hard: list[Part] = []
     for sites, part in _components(model):
         solver = exact.solver(part, task, run, budget=QUICK * max(0.1, part.n / model.n), **needs)
         (easy if solver else hard).append(Part(sites, part, solver))

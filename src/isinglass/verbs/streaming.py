@@ -83,5 +83,5 @@ def _digest(model: Model, settings: tuple[Any, ...]) -> str:
     digest = hashlib.sha256(repr((__version__, settings, model.labels)).encode())
     pairs = [J.pairs] if J.is_dense else [J.pairs.indptr, J.pairs.indices, J.pairs.data]
     for array in (model.h, J.own, *pairs, J.U.indptr, J.U.indices, J.U.data, J.w):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ravel(array).data)
     return digest.hexdigest()
