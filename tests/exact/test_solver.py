@@ -21,11 +21,13 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.special import gammaln, logsumexp
 
+import isinglass as ig
 from isinglass import exact
 from isinglass.core.errors import OutOfTime, TooLarge
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.exact import enumeration, plan, schedule, solvers, spins
+from isinglass.exact.minors import in_wide_minor
 
 RUN = Run(threads=1)
 
@@ -318,3 +320,12 @@ def test_tiny_models_need_no_numba():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_expanders_are_dismissed_and_narrow_graphs_are_not():
+    def wide(model):
+        return len(in_wide_minor(model.J.pairs, 28)) > 0
+
+    assert wide(ig.models.random_regular(5000, 3, rng=0))
+    assert not wide(ig.models.lattice((14, 400)))
+    assert not wide(ig.models.lattice((5, 5, 200), periodic=False))

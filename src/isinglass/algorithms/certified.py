@@ -62,7 +62,7 @@ class Certified(Sampler):
     def mixed(self, group: range, key: int, run: Run, t: Any = 1.0) -> Chains:
         """Chains that have done the work, each for the couplings tJ with its own t in [0, 1]."""
         chains = open_chains(self.system, group, key, run)
-        chains.sweep(1, beta=0.0, field_beta=1.0)
+        chains.scatter()
         chains.update(self.work.sites(np.random.default_rng([key, 1])), beta=t, field_beta=1.0)
         return chains
 

@@ -77,7 +77,7 @@ def _anneal_group(
     (system, schedule, key), (group, starts) = job, item
     chains = open_chains(system, group, key, run)
     if starts is None:
-        chains.sweep(1, beta=0.0, field_beta=1.0)
+        chains.scatter()
     else:
         chains.spins = starts
     works = np.zeros((len(schedule.knots) - 1, len(group)))

@@ -27,6 +27,25 @@ def breadth_first(first: Array, neighbours: Array, roots: Array) -> Array:
 
 
 @kernel
+def grow_regions(
+    first: Array, neighbours: Array, seeds: int, queue: Array, region: Array, touching: Array
+) -> None:
+    """Grow a region around each of the first ``seeds`` vertices of the queue, until it is full.
+
+    ``region`` numbers them from 1, and ``touching`` marks the pairs of them that an edge joins.
+    """
+    done, count = 0, seeds
+    while done < count:
+        v = queue[done]
+        for u in neighbours[first[v] : first[v + 1]]:
+            if not region[u] and count < len(queue):
+                queue[count], region[u] = u, region[v]
+                count += 1
+            touching[region[v], region[u]] = True
+        done += 1
+
+
+@kernel
 def trace(
     first: Array,
     neighbours: Array,

@@ -1,5 +1,6 @@
 """Small minors of a large graph: if one is too wide, then so is the graph."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from isinglass.core.types import Array, Sparse
 
+_REGIONS = 128
 _VERTICES = 3000
 LARGE = 4 * _VERTICES
 """The vertices from which a look at the minors saves time."""
@@ -18,6 +20,30 @@ def adjacency(n: int, edges: Array) -> Sparse:
     u, v = u[u != v], v[u != v]
     ends = np.concatenate([u, v]), np.concatenate([v, u])
     return sparse.csr_array((np.ones(2 * len(u), bool), ends), (n, n))
+
+
+def in_wide_minor(graph: Sparse, width: float) -> Array:
+    """Some vertices whose components have a treewidth above ``width``, or none if it cannot tell.
+
+    A few regions are grown and contracted. If some of them each touch more than ``width`` of the
+    others, no elimination order is that narrow. In an expander the regions meet after about sqrt(n)
+    vertices each, so the usual hard graph is dismissed without a pass over it.
+    """
+    n = graph.shape[0]
+    if n < 4 * _REGIONS or graph.nnz <= 2 * n:
+        return np.zeros(0, np.int32)
+    from isinglass.exact.graphs import grow_regions
+
+    queue, region = np.empty(min(n, 3 * _REGIONS * math.isqrt(n)), np.int32), np.zeros(n, np.uint8)
+    seeds = queue[:_REGIONS] = np.arange(_REGIONS) * n // _REGIONS
+    region[seeds] = 1 + np.arange(_REGIONS)
+    touching = np.zeros((_REGIONS + 1, _REGIONS + 1), bool)
+    first, neighbours = (x.astype(np.int32, copy=False) for x in (graph.indptr, graph.indices))
+    grow_regions(first, neighbours, _REGIONS, queue, region, touching)
+    touching = touching[1:, 1:] & ~np.eye(_REGIONS, dtype=bool)
+    while not (kept := touching.sum(axis=1) > width).all():
+        seeds, touching = seeds[kept], touching[np.ix_(kept, kept)]
+    return seeds
 
 
 def small_minors(graph: Sparse) -> Iterator[Sparse]:

@@ -10,12 +10,15 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
 from isinglass.exact import enumeration
 from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, STEP_SECONDS
+from isinglass.exact.minors import in_wide_minor
 from isinglass.exact.offers import Job, Offer, Part
 from isinglass.exact.twins import twins
 
 _MAX_WIDTH = math.log2(MAX_ENTRIES)
 _TWIN_SECONDS = 1e-5
 """Twins are looked for where the best method so far costs more than this per spin."""
+_TWIN_DEGREE = 24
+"""Under this mean degree, twins are too few to a class to make a wide graph narrow."""
 _PLANAR_SECONDS = 0.05
 """Below this, a method that cannot lose digits and is already loaded is the better choice."""
 
@@ -62,7 +65,11 @@ class Plan:
     def _ask(self, planar: bool) -> Iterator[Offer]:
         job, J = self._job, self._job.model.J
         yield enumeration.offer(job)
-        thin = _thin(J, job.component, len(job.spins))
+        thin, tangled = _thin(J, job.component, len(job.spins)), np.zeros(len(job.spins), bool)
+        if thin.any() and not J.is_dense:
+            tangled[job.component[in_wide_minor(J.pairs, _MAX_WIDTH)]] = True
+            thin &= ~tangled
+            tangled &= job.total(np.diff(J.pairs.indptr)) < _TWIN_DEGREE * job.spins
         yield from self._eliminate(
             thin & (STEP_SECONDS * job.spins < self._ceiling), np.arange(J.n)
         )
@@ -74,7 +81,7 @@ class Plan:
 
                 yield offer(job, chosen, self._ceiling, self._run)
 
-        sites = job.sites(self.seconds > _TWIN_SECONDS * job.spins)
+        sites = job.sites((self.seconds > _TWIN_SECONDS * job.spins) & ~tangled)
         first = twins(job.model, job.component, sites, self._run) if len(sites) else sites
         if (merging := first != np.arange(len(first))).any():
             chosen = job.total(merging) > 0

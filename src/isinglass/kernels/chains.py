@@ -85,6 +85,10 @@ class Chains(ABC):
             self._energies, self._sweeps_since_measured = self._by_chain(self._measure()), 0
         return self._energies
 
+    def scatter(self) -> None:
+        """Draw each spin anew from its field alone: up with probability sigmoid(2 h_i)."""
+        self.update([np.arange(self.system.n, dtype=np.uint32)], beta=0.0, field_beta=1.0)
+
     def sweep(self, sweeps: int, beta: Any = 1.0, field_beta: Any = None) -> None:
         """Update every spin in a fixed order, ``sweeps`` times."""
         self._energies = None
