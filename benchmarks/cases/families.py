@@ -55,7 +55,7 @@ def round_trip(model: ig.Model, name: str) -> object:
         return ig.load(Path(folder, name))
 
 
-ONE = {"threads": 1, "rng": 0, "time_limit": 30}
+ONE = {"threads": 1, "rng": 0, "time_limit": 10}
 JOBS: dict[str, Callable[[ig.Model], object]] = {
     "certify": ig.certify,
     "glauber, 100 sweeps": partial(ig.glauber, sweeps=100, **ONE),
@@ -81,7 +81,7 @@ def measure(job: Callable[[ig.Model], object], model: ig.Model) -> tuple[float, 
     """The better of two runs, since the first may compile; None if the call refuses."""
     try:
         first = measured(partial(job, fresh(model)))
-        return first if first[0] > 10 else min(first, measured(partial(job, fresh(model))))
+        return first if first[0] > 8 else min(first, measured(partial(job, fresh(model))))
     except ig.NotConverged:
         return None
 
