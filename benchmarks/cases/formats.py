@@ -55,4 +55,4 @@ def run() -> Iterator[Row]:
         yield edge_list(Path(name), 10_000_000)
         yield coo_file(Path(name), 6_000)
         yield coo_file(Path(name), 500_000)
-        yield uai_file(Path(name), 400)
+        yield uai_file(Path(name), 40)

@@ -24,7 +24,10 @@ CALLS = {
     "sample": (lambda **k: ig.sample(WEAK, 20_000, method="glauber", **k), ["states"]),
     "tempering": (lambda **k: ig.sample(GLASS, 200, method="tempering", **k), ["states"]),
     "log_z": (lambda **k: ig.log_z(GLASS, method="anneal", tol=0.2, **k), ["value", "low", "high"]),
-    "scan": (lambda **k: ig.scan(GLASS, [0.5, 1.0], draws=500, **k), ["energy", "log_z"]),
+    "scan": (
+        lambda **k: ig.scan(GLASS, [0.5, 1.0], draws=500, method="tempering", **k),
+        ["energy", "log_z"],
+    ),
     "ground_state": (
         lambda **k: ig.ground_state(ig.Model.from_graph(GRAPH).scaled(-1), sweeps=10, **k),
         ["state"],

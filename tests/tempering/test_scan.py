@@ -24,7 +24,8 @@ def assert_matches(found, exact):
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_every_observable_at_betas_of_any_sign_and_order(binary):
+@pytest.mark.parametrize("method", ["auto", "tempering"])
+def test_every_observable_at_betas_of_any_sign_and_order(binary, method):
     J, h = random_glass(8, np.random.default_rng(0), scale=0.5)
     model = ig.Model(J + np.eye(8), h, offset=3).as_binary(binary)
     betas = np.array([0.7, -1.2, 0, 2.0, 0.7, -0.1, 0.05])
@@ -35,12 +36,15 @@ def test_every_observable_at_betas_of_any_sign_and_order(binary):
     exact["magnetisation"] = law @ order
     exact["susceptibility"] = abs(betas) * 8 * (law @ order**2 - (law @ order) ** 2)
     exact["binder"] = 1 - law @ m**4 / (3 * (law @ m**2) ** 2)
-    found = ig.scan(model, betas, rng=0, threads=1)
+    found = ig.scan(model, betas, method=method, rng=0, threads=1)
     assert_matches(found, exact)
     assert found.betas.tolist() == betas.tolist()
     assert max(found.energy_error.max(), found.log_z_error.max()) < 0.02
-    assert found.diagnostics["ladder"][-1] == 2
-    assert found.diagnostics["negative"]["ladder"][-1] == -1.2
+    if method == "auto":
+        assert (found.method, found.log_z_error.max()) == ("exact", 0)
+    else:
+        assert found.diagnostics["ladder"][-1] == 2
+        assert found.diagnostics["negative"]["ladder"][-1] == -1.2
 
 
 def test_beales_curves_on_the_32_torus(data):
@@ -54,15 +58,16 @@ def test_beales_curves_on_the_32_torus(data):
         assert 0.2 < np.mean(scores**2) < 3
 
 
+@pytest.mark.parametrize("method", ["auto", "tempering"])
 @pytest.mark.parametrize("n", [0, 1])
-def test_the_smallest_models_at_beta_zero(n):
-    found = ig.scan(ig.Model(np.zeros((n, n)), 1.0), 0, rng=0)
+def test_the_smallest_models_at_beta_zero(n, method):
+    found = ig.scan(ig.Model(np.zeros((n, n)), 1.0), 0, method=method, rng=0)
     assert found.log_z == pytest.approx([n * np.log(2)])
     assert found.magnetisation == pytest.approx([n])
 
 
 def test_a_scan_is_a_table_and_survives_saving(tmp_path):
-    found = ig.scan(ig.models.ring(5), [0.1, 0.3], draws=100, rng=0)
+    found = ig.scan(ig.models.ring(5), [0.1, 0.3], draws=100, method="tempering", rng=0)
     assert list(found.to_pandas())[:3] == ["beta", "energy", "energy_error"]
     ig.save(found, tmp_path / "scan.npz")
     assert ig.load(tmp_path / "scan.npz").to_pandas().equals(found.to_pandas())
@@ -79,7 +84,7 @@ def test_ctrl_c_keeps_the_finished_sign(monkeypatch):
 
     monkeypatch.setattr(Rounds, "try_plain_chains", stopping)
     with pytest.raises(ig.Interrupted) as stopped:
-        ig.scan(ig.Model([[0]], 1.0), [-1, 1], rng=0)
+        ig.scan(ig.Model([[0]], 1.0), [-1, 1], method="tempering", rng=0)
     assert stopped.value.result.guarantee == "none"
     assert stopped.value.result.energy == pytest.approx([np.nan, -np.tanh(1)], 0.1, nan_ok=True)
 

@@ -229,6 +229,8 @@ def scan(
     betas: Annotated[
         list[str] | None, Parameter(consume_multiple=True, allow_leading_hyphen=False)
     ] = None,
+    draws: int = 4000,
+    method: Literal["auto", "exact", "tempering"] = "auto",
     read: Input = Input(),
     out: Output = Output(),
     run: Controls = Controls(),
@@ -239,6 +241,10 @@ def scan(
     ----------
     betas
         Values such as 0.2,0.4,0.6, or a range as first:last:count. By default 0.05:1:20.
+    draws
+        About how many independent draws stand behind each point.
+    method
+        auto takes exact draws where they are cheaper than tempering.
     """
     from isinglass.core.results import rounded
 
@@ -254,7 +260,9 @@ def scan(
 
     with run.keywords() as keywords:
         out.deliver(
-            lambda: ig.scan(model, values, **keywords), show, lambda found: ig.plot.scan(found)
+            lambda: ig.scan(model, values, draws=draws, method=method, **keywords),
+            show,
+            lambda found: ig.plot.scan(found),
         )
 
 

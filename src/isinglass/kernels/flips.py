@@ -17,6 +17,7 @@ from isinglass.core.types import Array
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.noise import close_stream, draw_bits, draw_noise, open_stream
 from isinglass.kernels.vector import (
+    as_single,
     bits_of,
     deal,
     fma,
@@ -35,7 +36,7 @@ _UNIT, _ONE, _ROOT_HALF = 1 << 23, 0x3F800000, 0x3F3504F3
 def flip_lanes(
     base: Array, rows: Any, words: Array, stream_words: Array, betas: Array, gibbs: bool
 ) -> None:
-    """Sweep a block of 64 chains once at each beta, in single precision."""
+    """Sweep a block of 64 chains once at each beta, in the precision of the arrays."""
     starts, columns, couplings = rows
     stream = open_stream(stream_words)
     for beta in betas:
@@ -44,7 +45,7 @@ def flip_lanes(
             for k in range(starts[i], starts[i + 1]):
                 pull = where(words[columns[k]], pull + couplings[k], pull)
             noise, stream = _noise(stream, gibbs)
-            words[i] ^= pull * where(words[i], splat(beta), -beta) < noise
+            words[i] ^= as_single(pull * where(words[i], splat(beta), -beta)) < noise
     close_stream(stream_words, stream)
 
 

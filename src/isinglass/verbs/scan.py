@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from isinglass.algorithms.tempering.curves import MOMENTS, Curves
-from isinglass.algorithms.tempering.rounds import Rounds
-from isinglass.core.arguments import generator, whole
-from isinglass.core.errors import ModelError
+from isinglass import exact
+from isinglass.algorithms import exact_scan
+from isinglass.core.arguments import generator, one_of, whole
+from isinglass.core.errors import STOPS, ModelError, keeping
 from isinglass.core.matrices import as_floats, require_finite
 from isinglass.core.model import Model, require_model
 from isinglass.core.results import Scan
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Guarantee, Seed
 from isinglass.kernels.groups import new_key
+from isinglass.verbs import planner
+
+_MOMENTS = 6
+"""log Z, the mean and variance of the log weight and of the order, and the Binder cumulant."""
+_RUNG_SECONDS, _ALWAYS_WORTH = 2e-8, 0.01
 
 
 def scan(
@@ -23,6 +28,7 @@ def scan(
     betas: Any,
     *,
     draws: int = 4000,
+    method: str = "auto",
     rng: Seed = None,
     time_limit: float | None = None,
     threads: int | None = None,
@@ -39,23 +45,63 @@ def scan(
         binder = 1 - <m^4> / (3 <m^2>^2), always with m the mean of the -1/+1 spins
         log_z = ln sum exp(-beta E), of the whole model
 
-    The answer is heuristic: it comes from tempering, and `NotConverged` is raised unless the
-    diagnostics pass. One run serves all the betas of one sign, so close points share their errors,
-    and more points cost almost nothing.
-
     Parameters
     ----------
     betas
         Inverse temperatures of either sign, in any order. The result keeps that order.
     draws
         About how many independent draws stand behind each point. Errors fall as its square root.
+    method
+        ``"exact"`` takes the exact log Z and exact draws at each beta, and is labelled certified.
+        ``"tempering"`` is heuristic, and raises `NotConverged` unless its diagnostics pass. One run
+        of it serves all the betas of one sign, so close points share their errors, and more points
+        cost almost nothing. ``"auto"`` takes the cheaper.
     """
     model, betas, draws = require_model(model), _checked(betas), whole(draws, "draws", 1)
-    rng = generator(rng)
+    method, rng = one_of(method, "method", ("auto", "exact", "tempering")), generator(rng)
+    with Run(time_limit, threads, progress, device, executor) as run:
+        if method == "exact" or (method == "auto" and _exact_is_cheaper(model, betas, draws, run)):
+            return _by_exact_draws(model, betas, draws, rng, run)
+        return _by_tempering(model, betas, draws, rng, run)
+
+
+def _exact_is_cheaper(model: Model, betas: Floats, draws: int, run: Run) -> bool:
+    """Exact draws are paid for at each beta. A ladder has about sqrt(n) rungs, and serves all."""
+    ladder = _RUNG_SECONDS * draws * model.n**1.5
+    budget = max(planner.QUICK, ladder) / len(betas) + _ALWAYS_WORTH
+    coldest = model.scaled(max(betas.tolist(), key=abs))
+    return exact.solver(coldest, "draws", run, draws=draws, budget=budget) is not None
+
+
+def _by_exact_draws(
+    model: Model, betas: Floats, draws: int, rng: np.random.Generator, run: Run
+) -> Scan:
+    moments = np.full((2, len(betas), _MOMENTS), np.nan)
+
+    def result() -> Scan:
+        columns = _observables(model, betas, moments)
+        return Scan(betas, **columns, guarantee="certified", method="exact", diagnostics={})
+
+    try:
+        with run.stage("Scanning"):
+            for k, beta in enumerate(betas.tolist()):
+                solver = exact.require_solver(model.scaled(beta), "draws", run, draws=draws)
+                moments[:, k] = exact_scan.moments(model, beta, solver, draws, new_key(rng), run)
+    except STOPS as stop:
+        raise keeping(stop, result()) from None
+    return result()
+
+
+def _by_tempering(
+    model: Model, betas: Floats, draws: int, rng: np.random.Generator, run: Run
+) -> Scan:
+    from isinglass.algorithms.tempering.curves import Curves
+    from isinglass.algorithms.tempering.rounds import Rounds
+
     sides: list[tuple[Any, float, Curves]] = []
 
     def result(guarantee: Guarantee) -> Scan:
-        moments = np.full((2, len(betas), len(MOMENTS)), np.nan)
+        moments = np.full((2, len(betas), _MOMENTS), np.nan)
         for chosen, top, curves in sides:
             moments[:, chosen] = curves.at(betas[chosen] / top) * _units(top)
         first, *others = (
@@ -66,21 +112,20 @@ def scan(
         return Scan(betas, **columns, guarantee=guarantee, method="tempering", diagnostics=seen)
 
     negative = betas < 0 if (betas > 0).any() else np.ones(len(betas), bool)
-    with Run(time_limit, threads, progress, device, executor) as run:
-        for chosen in filter(np.any, (~negative, negative)):
-            top = max(betas[chosen].tolist(), key=abs)
-            # Beside zero, any beta will do that is too small to slow the chains.
-            top = top or 0.1 / float(np.max(model.J.row_sums + abs(model.h), initial=1))
-            scaled = Model(model.J, model.h).scaled(top)
-            curves = Curves(Rounds(scaled, new_key(rng), run), model.binary)
-            sides.append((chosen, top, curves))
-            with curves.rounds.keeping(lambda: result("none")):
-                curves.measure(draws)
-        found = result("heuristic")
-        if np.isnan(found.energy).any():
-            with curves.rounds.keeping(lambda: replace(found, guarantee="none")):
-                run.check()
-        return found
+    for chosen in filter(np.any, (~negative, negative)):
+        top = max(betas[chosen].tolist(), key=abs)
+        # Beside zero, any beta will do that is too small to slow the chains.
+        top = top or 0.1 / float(np.max(model.J.row_sums + abs(model.h), initial=1))
+        scaled = Model(model.J, model.h).scaled(top)
+        curves = Curves(Rounds(scaled, new_key(rng), run), model.binary)
+        sides.append((chosen, top, curves))
+        with curves.rounds.keeping(lambda: result("none")):
+            curves.measure(draws)
+    found = result("heuristic")
+    if np.isnan(found.energy).any():
+        with curves.rounds.keeping(lambda: replace(found, guarantee="none")):
+            run.check()
+    return found
 
 
 def _checked(betas: Any) -> Floats:
@@ -92,7 +137,7 @@ def _checked(betas: Any) -> Floats:
 
 
 def _units(top: float) -> Floats:
-    """What turns the values and errors of `MOMENTS` back from the model scaled by ``top``."""
+    """What turns the values and errors of the moments back from the model scaled by ``top``."""
     factors = np.array([1, 1 / top, 1 / top**2, 1, 1, 1])
     return np.stack([factors, abs(factors)])[:, None]
 

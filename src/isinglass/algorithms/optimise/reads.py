@@ -6,7 +6,7 @@ A call on a tiny model must take microseconds, so this works on plain arrays and
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +42,10 @@ class Landscape:
         self.size = float(sizes.max(initial=0))
         self.entries = len(columns) + _ENTRIES_PER_UPDATE * self.n + 1
 
-    @cached_property
-    def single(self) -> tuple[Array, tuple[Array, Array, Array]]:
-        """``base`` and ``rows`` in single precision, in units of ``size``."""
+    def in_units(self, real: Any) -> tuple[Array, tuple[Array, Array, Array]]:
+        """``base`` and ``rows`` in this precision, in units of ``size``."""
         starts, columns, doubled = self.rows
-        base, doubled = ((x / (self.size or 1)).astype(np.float32) for x in (self.base, doubled))
+        base, doubled = ((x / (self.size or 1)).astype(real) for x in (self.base, doubled))
         return base, (starts, columns, doubled)
 
     def beta_range(self) -> list[float]:
@@ -84,19 +83,19 @@ def _anneal_group(job: Annealing, item: tuple[range, Spins | None], run: Run) ->
     random = random_words(job.key, group.start // LANES, len(blocks), STREAM_WORDS + n)
     spins = unpack(random[:, STREAM_WORDS:], len(group)) if starts is None else starts.copy()
     # Lanes share their order of sites, so chains with a random order of their own take turns.
-    lanes = not job.random_order and job.betas.max(initial=0) * job.landscape.size < _SINGLE_LIMIT
     for first, words in zip(blocks, random, strict=True):
         block = spins[first : first + LANES]
-        anneal = _as_lanes if lanes and len(block) > _FEW else _in_turn
+        anneal = _as_lanes if len(block) > _FEW and not job.random_order else _in_turn
         anneal(job, block, words[:STREAM_WORDS], run)
     return spins
 
 
 def _as_lanes(job: Annealing, spins: Spins, stream: Array, run: Run) -> None:
     landscape, words = job.landscape, pack(spins)
+    real = np.float32 if job.betas.max(initial=0) * landscape.size < _SINGLE_LIMIT else np.float64
+    arrays = landscape.in_units(real)
     for betas in _pieces(job.betas, landscape.entries, run):
-        scaled = (betas * landscape.size).astype(np.float32)
-        flip_lanes(*landscape.single, words[0], stream, scaled, job.gibbs)
+        flip_lanes(*arrays, words[0], stream, (betas * landscape.size).astype(real), job.gibbs)
     spins[:] = unpack(words, len(spins))
 
 
