@@ -94,7 +94,6 @@ def test_no_gpu_is_a_clear_error_and_never_needed_by_default(call, cuda, monkeyp
 
 def test_no_extra_is_a_clear_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
-    monkeypatch.delitem(sys.modules, "isinglass.kernels.cuda", raising=False)
     with pytest.raises(MissingExtra, match=r"\[cuda\]"):
         ig.glauber(ig.Model([[0.0]]), 1, device="cuda")
 

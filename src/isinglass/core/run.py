@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from typing import Any, Self
 
 from isinglass.core.arguments import one_of, positive, whole
 from isinglass.core.errors import ModelError, OutOfTime
+from isinglass.core.gpu import require_gpu
 
 _CUDA_THREADS = 2
 """One feeds the GPU while the other unpacks draws. More would only hold more memory."""
@@ -51,8 +51,8 @@ class Run:
         self.time_limit = None if time_limit is None else positive(time_limit, "time_limit")
         self.progress = _interactive() if progress is None else progress
         self.device = one_of(device, "device", ("cpu", "cuda"))
-        if device == "cuda":  # by name, like any back end that the core does not depend on
-            import_module("isinglass.kernels.cuda").require_gpu()
+        if device == "cuda":
+            require_gpu()
         cores = min(_cores(), _CUDA_THREADS) if device == "cuda" else _cores()
         self.threads = cores if threads is None else whole(threads, "threads", 1)
         if executor is not None and not hasattr(executor, "submit"):

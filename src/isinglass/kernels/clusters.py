@@ -25,8 +25,9 @@ from isinglass.kernels.noise import (
     draw_noise,
     open_stream,
     random_words,
+    uniform_from,
 )
-from isinglass.kernels.vector import as_double, deal, fma, from_bits, load, splat, where
+from isinglass.kernels.vector import as_double, deal, fma, load, splat, where
 
 _ONE, _WIDTH = np.uint64(1), np.uint64(LANES)
 _BONDS_PER_CALL = 2**16
@@ -91,8 +92,7 @@ def _bind(
         satisfied = spins[i] ^ spins[j] if couplings[pair] < 0 else ~(spins[i] ^ spins[j])
         bits, stream = draw_bits(stream)
         chance = _bond_chance(load(beta, 0) * abs(couplings[pair]))
-        uniform = from_bits((deal(bits, bits, chance) & 0x7FFFFF) | 0x3F800000) - (1 - 2.0**-24)
-        lanes = satisfied & (uniform < chance)
+        lanes = satisfied & (uniform_from(deal(bits, bits, chance)) < chance)
         while lanes:
             lane = trailing_zeros(lanes)
             lanes &= lanes - _ONE

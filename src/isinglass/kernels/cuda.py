@@ -1,4 +1,4 @@
-"""The heat-bath primitive as CUDA kernels. Nothing else touches numba-cuda.
+"""The heat-bath primitive as CUDA kernels. No other file compiles for the GPU.
 
 The state is that of the CPU path, read as bytes: ``state[block, 8 i + octet]`` holds site i of
 eight chains. A thread block works on one block of 64 chains. Along x its threads take the eight
@@ -21,13 +21,13 @@ from typing import Any
 
 import numpy as np
 
-from isinglass.core.errors import ModelError, TooLarge, import_extra
+from isinglass.core.errors import TooLarge
+from isinglass.core.gpu import import_cuda
 from isinglass.core.limits import format_bytes
 from isinglass.core.types import Array
 from isinglass.kernels import noise
 
-import_extra("numba_cuda", "cuda")  # once installed, it takes the place of numba.cuda
-cuda = import_extra("numba.cuda", "cuda")
+cuda = import_cuda()
 
 OCTETS = 8
 MOST_ROWS = 32
@@ -41,14 +41,6 @@ _LAUNCHING = threading.Lock()
 _kernel: Callable[[Callable[..., None]], Any] = cuda.jit
 _device: Callable[[Callable[..., Any]], Any] = cuda.jit(device=True)
 synchronize: Callable[[], None] = cuda.synchronize
-
-
-def require_gpu() -> None:
-    if not cuda.is_available():
-        raise ModelError(
-            "device 'cuda' needs an NVIDIA GPU and its driver, and none was found. "
-            "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use device 'cpu'"
-        )
 
 
 def upload(data: Any) -> Any:
@@ -301,24 +293,24 @@ def _mix(word: Any) -> Any:
     return word ^ (word >> 31)
 
 
-def _shared(function: Any, **operations: Any) -> Any:
+def _shared(function: Any, **replaced: Any) -> Any:
     """Compile the source of a function in `noise` for the GPU, with some of its names replaced."""
     source = function.py_func
-    names = source.__globals__ | {name: _device(each) for name, each in operations.items()}
-    return _device(FunctionType(source.__code__, names))
+    return _device(FunctionType(source.__code__, source.__globals__ | replaced))
 
 
 def _scalar_noise(real: Any, integer: Any) -> Any:
     double = real is np.float64
-    return _shared(
-        noise.noise_from,
-        _real=lambda constant: real(constant),
-        is_double=lambda bits: double,
-        bits_of=lambda value: real(value).view(integer),
-        from_bits=lambda bits: integer(bits).view(real),
-        to_float=lambda bits: real(integer(bits)),
-        fma=lambda a, b, c: cuda.fma(real(a), real(b), real(c)),
-    )
+    operations = {
+        "_real": _device(lambda constant: real(constant)),
+        "is_double": _device(lambda bits: double),
+        "bits_of": _device(lambda value: real(value).view(integer)),
+        "from_bits": _device(lambda bits: integer(bits).view(real)),
+        "to_float": _device(lambda bits: real(integer(bits))),
+        "fma": _device(lambda a, b, c: cuda.fma(real(a), real(b), real(c))),
+    }
+    uniform_from = _shared(noise.uniform_from, **operations)
+    return _shared(noise.noise_from, uniform_from=uniform_from, **operations)
 
 
 _xoshiro = _shared(noise.xoshiro)

@@ -138,14 +138,21 @@ def extended(leading: Any, more: Any) -> Any:
 
 
 @inline
-def noise_from(bits: Any) -> Any:
-    """artanh(2u - 1) = ln(u/v)/2, where v = 1 - u and u = (mantissa bits + 1/2)/2^mantissa.
-
-    The CUDA back end compiles this function too, with scalar versions of the operations it names.
-    """
+def uniform_from(bits: Any) -> Any:
+    """u = (mantissa bits + 1/2)/2^mantissa, exactly, so that it is never 0 or 1."""
     mantissa, one = (52, 0x3FF << 52) if is_double(bits) else (23, 0x7F << 23)
     unit = 1 << mantissa
-    u = from_bits((bits & (unit - 1)) | one) - _real(1 - 0.5 / unit)
+    return from_bits((bits & (unit - 1)) | one) - _real(1 - 0.5 / unit)
+
+
+@inline
+def noise_from(bits: Any) -> Any:
+    """artanh(2u - 1) = ln(u/v)/2, where u is `uniform_from` the bits and v = 1 - u.
+
+    The CUDA back end compiles both functions too, with scalar versions of the operations they name.
+    """
+    unit = 1 << (52 if is_double(bits) else 23)
+    u = uniform_from(bits)
     v = _real(1) - u
     # The bits of a float are close to its logarithm, so this is log2(u/v) rounded, times unit.
     power = (bits_of(u) - bits_of(v) + unit // 2) & -unit
