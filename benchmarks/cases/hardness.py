@@ -3,11 +3,10 @@
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
-from harness import Row, best_times, duration, timed, versus
+from harness import Row, best_times, duration, measured, timed, versus
 
 import isinglass as ig
 
@@ -36,11 +35,8 @@ def exact(gadgets: int) -> Iterator[Row]:
         target="at most 5x",
         met=growth <= 5,
     )
-    tracemalloc.start()
-    solve(gadgets)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    yield Row(f"{job}: peak arrays", f"{peak / 1e6:.0f} MB", target="under 1 GB", met=peak < 1e9)
+    _, peak = measured(partial(solve, gadgets))
+    yield Row(f"{job}: peak memory", f"{peak / 1e6:.0f} MB", target="under 1 GB", met=peak < 1e9)
 
 
 def sweeps(gadgets: int) -> Row:

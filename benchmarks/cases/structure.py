@@ -1,10 +1,10 @@
 """Exact draws past the certificate: coupling from the past and the lattice of fields."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from harness import Row, best_times, duration, timed
+from harness import Row, duration, fresh, timed
 
 import isinglass as ig
 from isinglass.diagnostics import effective_size
@@ -22,7 +22,7 @@ def run() -> Iterator[Row]:
 def critical_torus(side: int, draws: int, sweeps: int) -> Row:
     """Independent exact draws, beside what the better cluster method of mcising is worth."""
     model = ig.models.lattice((side, side), CRITICAL)
-    ours = draws / _seconds(partial(ig.sample, model, draws, method="cftp", rng=0, threads=1))
+    ours = draws / _seconds(partial(ig.sample, draws=draws, method="cftp", rng=0, threads=1), model)
     rates = {name: _mcising_rate(name, side, sweeps) for name in ("wolff", "swendsen_wang")}
     best = max(rates, key=rates.__getitem__)
     return Row(
@@ -43,18 +43,21 @@ def few_factors(n: int, dense_n: int) -> Iterator[Row]:
         f"Hopfield, 3 patterns, as a matrix, n = {dense_n:,}": ig.Model(matrix),
     }
     for name, model in models.items():
-        yield Row(f"{name}: log Z", duration(_seconds(partial(ig.log_z, model, threads=1))))
+        seconds = _seconds(partial(ig.log_z, threads=1), model)
+        yield Row(f"{name}: log Z", duration(seconds))
         yield exact_draws(name, model, 256, "auto")
 
 
 def exact_draws(name: str, model: ig.Model, draws: int, method: str) -> Row:
-    call = partial(ig.sample, model, draws, method=method, rng=0, threads=1)
-    return Row(f"{name}: {draws:,} {call().guarantee} draws", duration(timed(call)))
+    call = partial(ig.sample, draws=draws, method=method, rng=0, threads=1)
+    job = f"{name}: {draws:,} {call(model).guarantee} draws"
+    return Row(job, duration(timed(partial(call, fresh(model)))))
 
 
-def _seconds(call: partial) -> float:
-    call()
-    return best_times({"ours": call})["ours"]
+def _seconds(call: Callable[[ig.Model], object], model: ig.Model) -> float:
+    """The best time after a first call, on copies: the planner remembers a model's split."""
+    call(model)
+    return min(timed(partial(call, fresh(model))) for _ in range(3))
 
 
 def _mcising_rate(algorithm: str, side: int, sweeps: int) -> float:
