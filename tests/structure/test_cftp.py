@@ -12,7 +12,7 @@ import isinglass as ig
 from isinglass.algorithms import cftp
 from isinglass.algorithms.cftp import past, sandwiches
 from isinglass.algorithms.cftp.past import FromThePast, words_for
-from isinglass.algorithms.cftp.sandwiches import Bounds, Clusters
+from isinglass.algorithms.cftp.sandwiches import Bounds, RandomClusters
 from isinglass.core.errors import OutOfTime
 from isinglass.core.jit import tight_kernel
 from isinglass.core.run import Run
@@ -32,7 +32,7 @@ def small_case(method, run):
     rng = np.random.default_rng(0)
     if method == "clusters":
         J, h = hidden_ferromagnet(rng)
-        return Clusters.of(ig.Model(J, h), run), brute_law(J, h)
+        return RandomClusters.of(ig.Model(J, h), run), brute_law(J, h)
     J, h = random_glass(7, rng, 0.4, density=0.7)
     return Bounds(ig.Model(J, h)), brute_law(J, h)
 
@@ -89,7 +89,7 @@ def test_the_forests_follow_plain_searches(run):
         graph = sparse.coo_array((np.ones(opened.sum()), (rows[opened], columns[opened])), (25, 25))
         return connected_components(graph, directed=False)[1]
 
-    sandwich = Clusters.of(model, run)
+    sandwich = RandomClusters.of(model, run)
     for seed in range(4):
         streams, noise = words_for(0, seed, range(1)), np.empty(8 * 64)
         _fill_with_noise(streams[0].copy(), noise)
@@ -181,7 +181,7 @@ def test_a_draw_depends_on_its_number_and_the_key_alone(method, run, draw, monke
     spins = draw(sampler, 300)
     assert not np.array_equal(draw(sampler, 300, key=2), spins)
     assert np.array_equal(draw(sampler, 290, start=128), spins[128:290])
-    monkeypatch.setattr(sandwiches, "_CALL_SECONDS", 1e-9)
+    monkeypatch.setattr(sandwiches, "CALL_SECONDS", 1e-9)
     monkeypatch.setattr(past, "_GROUP_BYTES", 5000)
     with ThreadPoolExecutor(3) as executor:
         assert np.array_equal(draw(sampler, 300, run=Run(executor=executor)), spins)

@@ -84,7 +84,7 @@ class Draws(Result):
     states
         One int8 row per draw, in the model's values and the order of ``labels``.
     method, reason
-        How they were drawn, and why that method was chosen.
+        How they were drawn, and why that method was chosen, in full sentences.
     delta
         For certified draws, the total variation distance of the whole batch from independent
         exact draws is at most this. It is 0 for exact draws and None where nothing is proved.

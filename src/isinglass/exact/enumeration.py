@@ -36,7 +36,7 @@ _FLOOR = -350.0
 _NEGLIGIBLE = 55.0
 """Cells this many nats below the best add up to less than 1e-17 of it."""
 
-_CALL_SECONDS, _STATE_SECONDS, _CELL_SECONDS, _DRAW_SECONDS = 3e-4, 5e-11, 1e-8, 3e-7
+_SETUP_SECONDS, _STATE_SECONDS, _CELL_SECONDS, _DRAW_SECONDS = 3e-4, 5e-11, 1e-8, 3e-7
 
 
 def seconds(spins: Array, task: Task, draws: int) -> Floats:
@@ -45,7 +45,7 @@ def seconds(spins: Array, task: Task, draws: int) -> Floats:
     middle = _middle(np.minimum(n, _INNER), draws)
     once = _STATE_SECONDS * 2.0**n + _CELL_SECONDS * 2.0 ** (n - middle)
     passes = {"marginals": 3, "draws": 2}.get(task, 1)
-    time = _CALL_SECONDS + passes * once + draws * (_DRAW_SECONDS + _CELL_SECONDS * 2.0**middle)
+    time = _SETUP_SECONDS + passes * once + draws * (_DRAW_SECONDS + _CELL_SECONDS * 2.0**middle)
     return np.where(spins > MAX_SPINS, math.inf, time)
 
 
@@ -234,7 +234,7 @@ class Enumeration:
         self._position = np.argsort(order)
         self._sums: Floats | None = None
         self._tables: dict[int, tuple[_Block, Floats]] = {}
-        self.reason = f"{n} spins are few enough to sum over every state"
+        self.reason = f"The spins are few enough, at {n}, to sum over every state."
         table = 8.0 * 2 ** (inner - middle)
         self._kept = min(len(self._split.blocks), int(share * _KEPT_BYTES / (4 * table)))
         self.bytes = table * (10 + 4 * self._kept * bool(draws))

@@ -43,7 +43,7 @@ def in_wide_minor(graph: Sparse, width: float) -> Array:
     touching = touching[1:, 1:] & ~np.eye(_REGIONS, dtype=bool)
     while not (kept := touching.sum(axis=1) > width).all():
         seeds, touching = seeds[kept], touching[np.ix_(kept, kept)]
-    return seeds
+    return np.asarray(seeds)
 
 
 def small_minors(graph: Sparse) -> Iterator[Sparse]:

@@ -47,9 +47,9 @@ class Job:
     spins: Array
     """The number of spins in each component."""
 
-    def total(self, values: Array, sites: Array | slice = slice(None)) -> Floats:
-        """Add up, by component, values that belong to these sites."""
-        return np.asarray(np.bincount(self.component[sites], values, len(self.spins)), float)
+    def total(self, values: Array) -> Floats:
+        """Add up, by component, one value for each spin."""
+        return np.asarray(np.bincount(self.component, values, len(self.spins)), float)
 
     def sites(self, chosen: Array) -> Array:
         """The spins of the components that a mask chooses."""

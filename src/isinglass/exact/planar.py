@@ -20,7 +20,7 @@ _HOPELESS = 1e3
 _PROBES, _MARGIN = 8, 4.0
 _SHAKES, _SHAKE = 2, 1e-15
 _MAX_SPINS = 10**6
-_CALL_SECONDS, _EDGE_SECONDS, _FACTOR_SECONDS = 3e-3, 5e-6, 3e-8
+_SETUP_SECONDS, _EDGE_SECONDS, _FACTOR_SECONDS = 3e-3, 5e-6, 3e-8
 
 
 def offer(job: Job, chosen: Array, ceiling: Floats, run: Run) -> Offer:
@@ -38,7 +38,7 @@ def offer(job: Job, chosen: Array, ceiling: Floats, run: Run) -> Offer:
 
 
 def _seconds(edges: Any) -> Any:
-    return _CALL_SECONDS + _EDGE_SECONDS * edges + _FACTOR_SECONDS * edges**1.5
+    return _SETUP_SECONDS + _EDGE_SECONDS * edges + _FACTOR_SECONDS * edges**1.5
 
 
 def _bytes(edges: float) -> float:
@@ -50,7 +50,7 @@ class Planar:
     """log Z of one connected planar model by sparse factorisation."""
 
     name = "planar"
-    reason = "the graph is planar and there is no field, so Z is a determinant"
+    reason = "The graph is planar and there is no field, so Z is a determinant."
 
     def __init__(self, J: Sparse, clockwise: Array) -> None:
         self._J, self._clockwise = J, clockwise

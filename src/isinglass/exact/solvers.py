@@ -123,7 +123,7 @@ class Solver:
         """Why an exact answer is within reach, in one sentence."""
         if len(self._parts) == 1:
             return self._parts[0][1].reason
-        return f"each of the {len(self._job.spins):,} connected components can be solved exactly"
+        return f"Each of the {len(self._job.spins):,} connected components can be solved exactly."
 
     def log_z(self, run: Run) -> float:
         """log Z, with the offset and the diagonal.

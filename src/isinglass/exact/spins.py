@@ -171,9 +171,8 @@ class SpinElimination:
         )
         self._engine = Elimination(network, merged.graph, rank)
         self.bytes = self._engine.bytes(task)
-        self.reason = f"the graph has treewidth at most {self._engine.width}"
-        if self._has_twins:
-            self.reason += " once interchangeable spins are merged"
+        merging = " once interchangeable spins are merged" if self._has_twins else ""
+        self.reason = f"The graph has treewidth at most {self._engine.width}{merging}."
 
     def log_z(self, run: Run) -> float:
         return self._engine.log_z(run)

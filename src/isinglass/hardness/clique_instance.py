@@ -19,7 +19,7 @@ from isinglass.hardness.clique import CliqueGadget
 from isinglass.hardness.instance import Instance
 from isinglass.hardness.solver import Solver
 
-_REASON = "each clique is one Gaussian field, and elimination sums over the fields"
+_REASON = "Each clique is one Gaussian field, and elimination sums over the fields."
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -44,12 +44,12 @@ def paper_weights(gamma: float) -> tuple[float, float]:
     return (1 + gamma) / 2, (1 - gamma) / 5
 
 
-def terminals_for(gain: float, field: float, w: float, multiple: int = 3) -> int:
-    """The number of terminals at which a cut edge adds closest to ``gain`` to log Z."""
-    each = edge_terms(multiple, field, w)[1]
-    if each * MAX_N < gain * multiple:
+def terminals_for(gain: float, field: float, w: float) -> int:
+    """The multiple of 3 terminals at which a cut edge adds closest to ``gain`` to log Z."""
+    each = edge_terms(3, field, w)[1]
+    if each * MAX_N < 3 * gain:
         raise TooLarge(f"the phases are too faint for a gadget of at most {MAX_N:.0e} spins")
-    return multiple * max(1, round(gain / each))
+    return 3 * max(1, round(gain / each))
 
 
 def paper_sizes(graph: CubicGraph, gamma: float, given: Given) -> tuple[CliqueGadget, float]:

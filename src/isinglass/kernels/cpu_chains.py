@@ -14,7 +14,7 @@ from isinglass.kernels.lone import advance_dense, sweep_strips
 from isinglass.kernels.pulls import scratch_for
 from isinglass.kernels.system import System, lone_refresh_steps
 
-_FEW = 12
+_MOST_LONE_CHAINS = 12
 """A block with more chains than this is always quicker as lanes than one chain at a time."""
 _FEWEST_LONE_STEPS = 4096
 """Under this many updates, the call itself is the cost, and one call beats several."""
@@ -72,7 +72,7 @@ class CpuChains(Chains):
     def _quicker_in_turn(self, sites: Array, stages: int, lanes: int) -> bool:
         """Whether the chains of a last, short block should go one at a time."""
         system = self.system
-        if not 0 < lanes <= _FEW or system.factors is not None:
+        if not 0 < lanes <= _MOST_LONE_CHAINS or system.factors is not None:
             return False
         if stages * len(sites) < _FEWEST_LONE_STEPS and system.dense is None:
             return False

@@ -3,7 +3,7 @@
 import math
 
 from isinglass.algorithms.cftp.pilot import FEWEST_SWEEPS, pilot
-from isinglass.algorithms.cftp.sandwiches import Bounds, Clusters
+from isinglass.algorithms.cftp.sandwiches import Bounds, RandomClusters
 from isinglass.algorithms.sampler import Sampler
 from isinglass.certificate import costs
 from isinglass.core.couplings import Couplings
@@ -34,7 +34,7 @@ def sampler(model: Model, draws: int, key: int, run: Run, *, budget: float) -> S
         whole = J.toarray() if 8 * J.expanded_count > J.n**2 else J.off_diagonal()
         model = Model(Couplings.of(whole), model.h)
 
-    clusters = Clusters.of(model, run)
+    clusters = RandomClusters.of(model, run)
     rival = clusters.seconds(draws, _AMPLE_CLUSTER_SWEEPS) if clusters else math.inf
     best = pilot(Bounds(model), draws, key, run, min(budget, rival))
     if clusters:

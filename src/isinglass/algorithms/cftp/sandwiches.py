@@ -10,6 +10,8 @@ from isinglass.core.run import Run
 from isinglass.core.types import Array, Spins
 from isinglass.kernels.bits import LANES, unpack
 from isinglass.kernels.bounding import MAYBE, SURELY, advance_bounds
+from isinglass.kernels.chains import CALL_SECONDS
+from isinglass.kernels.frustration import join_copies
 from isinglass.kernels.random_cluster import (
     LOWER,
     NEVER,
@@ -17,7 +19,6 @@ from isinglass.kernels.random_cluster import (
     STAMP,
     UPPER,
     advance_clusters,
-    join_copies,
     opening_levels,
 )
 from isinglass.kernels.system import System
@@ -25,7 +26,6 @@ from isinglass.kernels.system import System
 State = tuple[Array, ...]
 """Arrays with one row per unit: the draws that share a random stream."""
 
-_CALL_SECONDS = 0.02
 _EDGES_AT_ONCE = 2**20
 _CORNER = 32
 """A dense model that is frustrated nearly always shows it among so few spins."""
@@ -80,7 +80,7 @@ class Sandwich(ABC):
         return end
 
     def _calls(self, units: int, time: int, end: int) -> Iterator[tuple[slice, int, int]]:
-        longest = LANES * max(1, int(_CALL_SECONDS / self.step_seconds / LANES))
+        longest = LANES * max(1, int(CALL_SECONDS / self.step_seconds / LANES))
         together = max(1, longest // max(end - time, 1))
         for first in range(0, units, together):
             for start in range(time, end, longest):
@@ -90,7 +90,7 @@ class Sandwich(ABC):
 class Bounds(Sandwich):
     """Each spin is up, down or unknown. It applies to any model without a low-rank part."""
 
-    reason = "bounding chains coalesce on this model"
+    reason = "The bounding chains coalesce on this model."
     lanes = LANES
     always_closes = False
 
@@ -118,13 +118,13 @@ class Bounds(Sandwich):
         advance_bounds(*self._arrays, state[0], streams, start, stop)
 
 
-class Clusters(Sandwich):
+class RandomClusters(Sandwich):
     """The least and the greatest set of open edges of a ferromagnet.
 
     Vertex 0 is a ghost spin, whose couplings are the fields, and spin i is vertex i + 1.
     """
 
-    reason = "the model is a ferromagnet up to gauge flips, so its random clusters coalesce"
+    reason = "The model is a ferromagnet up to gauge flips, so its random clusters coalesce."
     lanes = 1
     always_closes = True
 
@@ -137,7 +137,7 @@ class Clusters(Sandwich):
         self.step_seconds = float(1 + 50 * links / self.steps) * 1e-9
 
     @classmethod
-    def of(cls, model: Model, run: Run) -> "Clusters | None":
+    def of(cls, model: Model, run: Run) -> "RandomClusters | None":
         """The method for a model that has an edge or a field, unless it is frustrated."""
         if model.J.is_dense and model.n > _CORNER:
             corner = model.part(np.arange(_CORNER))

@@ -40,7 +40,10 @@ def components(n: int, first: Array, second: Array) -> tuple[int, Array]:
 
 
 def unfrustrated_state(model: Model) -> Spins | None:
-    """The state that satisfies every coupling and field, if there is one."""
+    """The state that satisfies every coupling and field, if there is one.
+
+    `kernels.frustration` would load Numba, which a model that is solved here never needs.
+    """
     edges, n = sparse.triu(anchored(model), format="coo"), model.n + 1
     # Vertex 2i stands for spin i up and 2i + 1 for down. An edge joins the values that it favours.
     first, second = 2 * edges.row, 2 * edges.col + (edges.data < 0)

@@ -40,7 +40,7 @@ class Search:
         self._ceiling = _all_satisfied(self._model)
         self._tie = _TIE * self._ceiling
         self._solved = False
-        self.method, self.reason = "descent", "the search was stopped before its first anneal"
+        self.method, self.reason = "descent", "The search was stopped before its first anneal."
 
     @property
     def core(self) -> Model:
@@ -71,9 +71,9 @@ class Search:
         core = reduction.core
         self._ceiling = min(self._ceiling, _all_satisfied(core))
         if not core.n:
-            self._settle(self._best, "reduction", "every spin follows from its neighbours")
+            self._settle(self._best, "reduction", "Every spin follows from its neighbours.")
         elif is_sparse(core) and (state := unfrustrated_state(core)) is not None:
-            self._settle(state, "reduction", "the couplings that remain can all be satisfied")
+            self._settle(state, "reduction", "The couplings that remain can all be satisfied.")
         else:
             budget = _EXACT_SECONDS if run.time_limit is None else _EXACT_SHARE * run.time_limit
             if exact := solver(core, "maximum", run, budget=budget):
@@ -88,7 +88,7 @@ class Search:
             return
         if self._enough() or sweeps == 0:
             if self.method == "descent":
-                self.reason = "no sweeps were needed" if sweeps != 0 else "no sweeps were allowed"
+                self.reason = "No sweeps were needed." if sweeps != 0 else "No sweeps were allowed."
             return
         from isinglass.algorithms.optimise.rounds import good_states
 
@@ -97,7 +97,7 @@ class Search:
             for state in states:
                 self._best = merge(self.core, self._best, state)
                 self.method = "annealing"
-                self.reason = f"no exact method is quick on the {self.core.n:,} spins that remain"
+                self.reason = f"No exact method is quick on the {self.core.n:,} spins that remain."
                 if self._enough():
                     return
 

@@ -27,10 +27,10 @@ from isinglass.core.results import LogZ
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Spins
 from isinglass.kernels.bits import LANES
+from isinglass.kernels.chains import CALL_SECONDS
 
 _LEAST_ACCEPTANCE = 1e-4
 _PILOT_BLOCKS, _PILOT_SECONDS = 32, 0.2
-_PIECE_SECONDS = 0.02
 _USUAL_ACCEPTED = 4000
 """About the accepted proposals behind a log Z at the usual tolerance."""
 _TILT_STEPS = 20
@@ -44,13 +44,13 @@ class Proposals:
         J = chance.J
         entries = J.n**2 / 20 if J.is_dense else J.pairs.nnz
         self.seconds = mixture.seconds + (8 * J.n + entries + 2 * J.U.nnz) * 1e-9
-        self.most_blocks = max(1, int(_PIECE_SECONDS / (LANES * self.seconds)))
+        self.most_blocks = max(1, int(CALL_SECONDS / (LANES * self.seconds)))
 
     def blocks(self, blocks: range, key: int, run: Run) -> tuple[Spins, Floats]:
         """The proposals of these blocks, and a(s) for each."""
         spins = self._mixture.blocks(blocks, key, run)
         logs = []
-        for piece in np.array_split(spins, math.ceil(len(spins) * self.seconds / _PIECE_SECONDS)):
+        for piece in np.array_split(spins, math.ceil(len(spins) * self.seconds / CALL_SECONDS)):
             run.check()
             logs.append(self._chance.log_weight(piece))
         return spins, np.exp(np.concatenate(logs))
@@ -103,9 +103,9 @@ class NearSplit(Split):
         accepted_seconds = self._proposals.seconds / max(self._acceptance, _LEAST_ACCEPTANCE)
         self.seconds = _USUAL_ACCEPTED * accepted_seconds
         self.reason = (
-            f"off its diagonal, J has rank {U.shape[1] + W.shape[1]}"
+            f"Off its diagonal, J has rank {U.shape[1] + W.shape[1]}"
             f"{' but for a small rest' * bool(rest)}; rejection keeps "
-            f"{100 * self._acceptance:.3g}% of the draws from its lattice of fields"
+            f"{100 * self._acceptance:.3g}% of the draws from its lattice of fields."
         )
 
     def sampler(self, draws: int, key: int, run: Run) -> Sampler:

@@ -56,7 +56,7 @@ class ExactSplit(Split):
     def __init__(self, model: Model, U: Floats, run: Run) -> None:
         self._lattice = Lattice(U, model.h, run)
         self._log_z = self._lattice.log_z + model.constant - float((U**2).sum()) / 2
-        self.reason = f"off its diagonal, J has rank {U.shape[1]} and no negative eigenvalue"
+        self.reason = f"Off its diagonal, J has rank {U.shape[1]} and no negative eigenvalue."
 
     def log_z(self, tol: float, confidence: float, key: int, run: Run) -> LogZ:
         return LogZ(self._log_z, self._log_z, self._log_z, "exact", METHOD, self.reason)

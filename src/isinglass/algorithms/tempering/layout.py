@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy import sparse
 
 from isinglass.algorithms.tempering.ladder import Barrier
 from isinglass.algorithms.tempering.record import READINGS
@@ -12,6 +11,7 @@ from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.clusters import Bonds
+from isinglass.kernels.frustration import join_copies
 from isinglass.kernels.system import System
 
 _CHEAP, _DEAR = 1e-5, 3e-4
@@ -53,14 +53,9 @@ def require_room(plan: Plan, ladders: int) -> None:
 
 def helpful_bonds(model: Model) -> Bonds | None:
     """The bonds of a sparse model without frustration. Elsewhere clusters swallow the model."""
-    from scipy.sparse.csgraph import connected_components
-
     J = model.J
     if J.is_dense or J.rank or not J.pair_count or model.n + J.pair_count > _LARGEST_CLUSTERED:
         return None
-    # Vertices i and n + i are the two values of spin i. A frustrated cycle leads from one to the
-    # other.
-    alike, unlike = J.pairs > 0, J.pairs < 0
-    cover = sparse.block_array([[alike, unlike], [unlike, alike]], format="csr")
-    up, down = connected_components(cover, connection="strong")[1].reshape(2, -1)
-    return None if (up == down).any() else Bonds(model)
+    first, second, couplings = J.edges()
+    ends = np.column_stack([first, second]).astype(np.uint32)
+    return Bonds(model) if join_copies(ends, couplings, np.arange(2 * model.n)) else None
