@@ -112,13 +112,27 @@ def test_generate_convert_and_standard_input(run, monkeypatch):
         ("generate ring 10 --patterns 2 --output a.npz", "does not apply"),
         ("generate lattice 1000000 1000000 --output a.npz", "limit"),
         ("convert names.csv names.col", "lose"),
+        ("marginals names.csv --output names.csv", "an input"),
+        ("sample names.csv --fields fields.csv -o ./fields.csv", "an input"),
+        ("logz edges.csv --fields unnamed.csv", "beside its field"),
+        ("logz model.uai.PR", "no model"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(run, line, message):
     Path("short.txt").write_text("4 4\n1 2 1\n2 3")
+    Path("edges.csv").write_text("source,target,weight\nb,a,1\nc,a,1\n")
+    Path("unnamed.csv").write_text('"","x"\n"1",-3\n"2",0\n"3",1\n')
+    Path("model.uai.PR").write_text("PR\n169.4\n")
     status, out, err = run(line)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_the_reading_is_reported_whole(run):
+    Path("years.csv").write_text("source,target,year\na,b,2\nb,c,1\n")
+    err = run("logz years.csv --clamp a=1 --beta -2")[2]
+    assert "weighted by 'year'" in err
+    assert err.endswith("then clamped a=1; then the exponent times beta = -2\n")
 
 
 def test_a_missed_promise_exits_with_3_and_writes_nothing(run):

@@ -326,6 +326,6 @@ def test_expanders_are_dismissed_and_narrow_graphs_are_not():
     def wide(model):
         return len(in_wide_minor(model.J.pairs, 28)) > 0
 
-    assert wide(ig.models.random_regular(5000, 3, rng=0))
+    assert wide(ig.models.random_regular(10_000, 3, rng=0))
     assert not wide(ig.models.lattice((14, 400)))
     assert not wide(ig.models.lattice((5, 5, 200), periodic=False))

@@ -17,7 +17,7 @@ import numpy as np
 from isinglass.algorithms.batches import gather
 from isinglass.algorithms.paths import Schedule, bennett, forward_works, free_log_z, reverse_works
 from isinglass.algorithms.sampler import Sampler, patience
-from isinglass.core.errors import STOPS, NotConverged, keeping
+from isinglass.core.errors import NotConverged, keeping
 from isinglass.core.model import Model
 from isinglass.core.results import LogZ
 from isinglass.core.run import Run
@@ -67,9 +67,9 @@ def log_z(model: Model, source: Source, tol: float, confidence: float, key: int,
         left -= plan.failure
         try:
             starts = source(plan.runs, _SIDE_SHARE * plan.failure)
-            system = _system(model, plan, best)
+            system = _system(model, plan)
             forward, reverse = _anneal(system, starts, plan, rng, run)
-        except STOPS as stop:
+        except (KeyboardInterrupt, NotConverged) as stop:
             raise keeping(stop, best) from None
         spent += starts.seconds + _seconds(system, plan.schedule.length, plan.runs)
         updates += round(plan.runs * (2 * plan.schedule.length * model.n + (starts.updates or 0)))
@@ -102,13 +102,12 @@ def _seconds(system: System, sweeps: float, runs: int) -> float:
     return 2 * blocks_for(runs) * sweeps * system.n * system.step_seconds
 
 
-def _system(model: Model, plan: _Round, best: LogZ | None) -> System:
+def _system(model: Model, plan: _Round) -> System:
     steps = (plan.schedule.length + 1) * model.n
     if precision_within(model, 2 * plan.runs, steps, _SIDE_SHARE * plan.failure) is None:
         raise NotConverged(
             "rounding in double precision is too coarse to certify this annealing run. "
-            "Raise tol, or lower the confidence",
-            best,
+            "Raise tol, or lower the confidence"
         )
     # Single precision fits only runs so short that its speed would not show.
     return System.of(model, "double")

@@ -8,7 +8,7 @@ import numpy as np
 from isinglass.algorithms.batches import Batches
 from isinglass.algorithms.sampler import Sampler
 from isinglass.certificate import MIXING_SHARE, Work, prescribe
-from isinglass.core.errors import ModelError, TooLarge
+from isinglass.core.errors import TooLarge, TooPrecise
 from isinglass.core.model import Model
 from isinglass.core.pool import run_all
 from isinglass.core.run import Run
@@ -78,9 +78,10 @@ def sampler(model: Model, draws: int, delta: float, run: Run) -> Certified | Non
             system = System.of(model, precision)
             seconds = blocks_for(draws) * updates * system.step_seconds
             return Certified(system, work, _reason(work), seconds, delta)
-    raise ModelError(
-        f"delta = {delta:g} is too small for {draws:,} draws of this model: rounding in double "
-        "precision could exceed it. Raise delta, or ask for fewer draws"
+    raise TooPrecise(
+        f"rounding in double precision could move {draws:,} draws of this model by more than "
+        f"{delta:.3g} in total variation. Allow a larger chance of error: a larger delta, or a "
+        "lower confidence"
     )
 
 
@@ -88,7 +89,7 @@ def _reason(work: Work) -> str:
     if work.theorem == "independent":
         return "The spins are independent."
     theorem = "Dobrushin's" if work.theorem == "dobrushin" else f"The {work.theorem}"
-    return f"{theorem} theorem bounds the mixing of Glauber dynamics ({work.order})."
+    return f"{theorem} theorem bounds the mixing of Glauber dynamics."
 
 
 def _draw_group(job: tuple[Certified, int], group: range, run: Run) -> Spins:

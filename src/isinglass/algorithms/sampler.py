@@ -37,6 +37,8 @@ class Sampler(ABC):
     reason: str
     seconds: float
     delta: float | None
+    fair_when_cut = True
+    """False if the time that a draw takes depends on its outcome, which biases a stopped run."""
 
     @abstractmethod
     def batches(self, draws: range, key: int, run: Run) -> Batches:

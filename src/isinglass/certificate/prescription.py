@@ -12,7 +12,7 @@ from isinglass.certificate.memo import remembered
 from isinglass.certificate.spectrum import refinements
 from isinglass.certificate.work import ByPart, ColourClasses, RandomSites, Sweeps, Work
 from isinglass.core.couplings import Couplings
-from isinglass.core.errors import ModelError
+from isinglass.core.errors import TooPrecise
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array
@@ -83,7 +83,7 @@ def _whole(J: Couplings, draws: int, delta: float, run: Run) -> Work | None:
         if _cost(J, best, draws) > 8 * _FIRST_LOOK * costs.product(J):
             best = _by_contraction(J, variant, best, draws, delta - spare, run)
     if best and best.failure > spare:
-        raise ModelError(
+        raise TooPrecise(
             f"delta is too small for this model: the bound on its spectrum may itself fail with "
             f"probability {_FAILURE:.0e}"
         )

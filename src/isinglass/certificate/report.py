@@ -74,6 +74,7 @@ def examine(model: Model, draws: int, delta: float, run: Run) -> Certificate:
                 break
     ends = spectrum.shifted(shift)
     c, norm, max_beta = _constants(J, run)
+    inside = max_beta * (1 - 1e-9)  # scaling rounds, and each theorem asks for a strict inequality
     return Certificate(
         certified=work is not None,
         theorem=work.theorem if work else None,
@@ -82,7 +83,7 @@ def examine(model: Model, draws: int, delta: float, run: Run) -> Certificate:
         lambda_min=ends.low,
         lambda_max=ends.high,
         failure=spectrum.failure,
-        max_beta=max(max_beta, 1.0) if work else min(max_beta, math.nextafter(1, 0)),
+        max_beta=max(inside, 1.0) if work else min(inside, math.nextafter(1, 0)),
         contraction=c,
         dobrushin_norm=norm,
         order=work.order if work else None,

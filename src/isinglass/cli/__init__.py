@@ -45,7 +45,8 @@ def execute(arguments: Sequence[str]) -> int:
     try:
         return int(build()(list(arguments), exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
-        return _fail(f"{error}\nTry isinglass --help, or isinglass COMMAND --help.", BAD_INPUT)
+        problem = str(error).replace("Unused Tokens", "These arguments belong to no option")
+        return _fail(f"{problem}\nTry isinglass --help, or isinglass COMMAND --help.", BAD_INPUT)
     except NotConverged as error:
         return _fail(f"not converged: {error}", NOT_CONVERGED, error)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import isinglass as ig
 from isinglass.cli import report
-from isinglass.cli.options import File, Input
+from isinglass.cli.options import File, Input, spare_inputs
 from isinglass.core.errors import ModelError
 
 if TYPE_CHECKING:
@@ -122,6 +122,7 @@ def convert(
     """
     from isinglass import formats
 
+    spare_inputs(read.files(file), output)
     formats.check_writable(output, format=to, kind="Model")
     _write(read.model(file), output, to, recode=recode, json=json)
 
@@ -135,4 +136,4 @@ def _write(model: "Model", output: str, format: str | None, *, recode: bool, jso
     if json:
         print(formats.to_json({"output": output, "n": model.n, "binary": model.binary}))
     else:
-        report.facts({"wrote": output, "model": repr(model)})
+        print(report.plain(f"Wrote {output}: {model!r}"))

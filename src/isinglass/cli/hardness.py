@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import isinglass as ig
 from isinglass.cli import report
-from isinglass.cli.options import Controls, File, GraphInput
+from isinglass.cli.options import Controls, File, GraphInput, spare_inputs
 from isinglass.core.errors import ModelError
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def reduce(
 
     if regular and (degree is None or compact):
         raise ModelError("--regular needs --degree, and does not go with --compact")
+    spare_inputs([file], output, plot)
     if output is not None:
         formats.check_writable(output, kind="Model")
     if plot is not None:

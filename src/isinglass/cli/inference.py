@@ -37,7 +37,7 @@ def certify(
     time_limit
         Stop after this many seconds.
     """
-    out.check("Certificate")
+    out.check("Certificate", read.files(file))
     model = read.model(file)
 
     def show(found: "Certificate") -> None:
@@ -51,7 +51,7 @@ def certify(
                 "theorem": found.theorem,
                 "largest beta": read.beta
                 and f"{largest:.4g} ({found.max_beta:.4g} times this one)",
-                "work": found.order and f"{found.sweeps:.4g} sweeps for {job}, as {found.order}",
+                "work": found.order and f"{found.sweeps:.4g} sweeps for {job}",
                 "why": found.reason,
             }
         )
@@ -90,7 +90,7 @@ def sample(
     """
     from isinglass.formats.files import is_stream
 
-    out.check("Draws")
+    out.check("Draws", read.files(file))
     model = read.model(file)
     streamed = None if out.output is None or is_stream(out.output) else out.output
 
@@ -148,7 +148,7 @@ def logz(
     """
     from isinglass.core.results import rounded
 
-    out.check("LogZ")
+    out.check("LogZ", read.files(file))
     model = read.model(file)
 
     def show(found: "LogZ") -> None:
@@ -199,7 +199,7 @@ def marginals(
     """
     from isinglass.core.results import rounded
 
-    out.check("Marginals")
+    out.check("Marginals", read.files(file))
     model = read.model(file)
 
     def show(found: "Marginals") -> None:
@@ -248,7 +248,7 @@ def scan(
     """
     from isinglass.core.results import rounded
 
-    out.check("Scan")
+    out.check("Scan", read.files(file))
     values = _betas(betas or ["0.05:1:20"])
     model = read.model(file)
     names = ["energy", "specific_heat", "magnetisation", "susceptibility", "binder", "log_z"]

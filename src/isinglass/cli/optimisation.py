@@ -35,11 +35,11 @@ def ground_state(
     sweeps
         The effort, in sweeps of each chain. By default it grows with the size.
     """
-    out.check("GroundState")
+    out.check("GroundState", read.files(file))
     model = read.model(file)
 
     def show(found: "GroundState") -> None:
-        weight = f"{found.log_weight:.12g} (energy {-found.log_weight:.12g})"
+        weight = f"{found.log_weight:.12g} (energy {0.0 - found.log_weight:.12g})"
         report.facts({"log weight": weight} | _promise(found))
         report.table(["variable", "value"], zip(found.labels, found.state, strict=True), model.n)
 
@@ -72,7 +72,7 @@ def maxcut(
     sweeps
         The effort, in sweeps of each chain. By default it grows with the size.
     """
-    out.check("Cut")
+    out.check("Cut", read.files(file))
     graph = read.read(file)
 
     def show(found: "Cut") -> None:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from cyclopts import Group, Parameter
@@ -32,19 +34,23 @@ class GraphInput:
     format
         The format of the file, where its name and content leave a doubt.
     index
-        Which graph to take from a file that holds many, counted from 0.
+        Which graph of a file that holds many, or which sheet of a workbook, counted from 0.
     """
 
     format: str | None = None
     index: int | None = None
 
-    def read(self, file: str, **options: Any) -> "Model":
+    def files(self, file: str) -> list[str | None]:
+        """Every file that is read."""
+        return [file]
+
+    def read(self, file: str, then: str = "", **options: Any) -> "Model":
         """Load the model, and say on standard error how the file was read."""
         from isinglass import formats
         from isinglass.core.model import Model
 
         thing, how = formats.read(file, format=self.format, index=self.index, **options)
-        note(how)
+        note(how + then)
         model = getattr(thing, "model", thing)
         if not isinstance(model, Model):
             raise ModelError(f"{file} holds a saved {type(thing).__name__}, not a model")
@@ -79,12 +85,30 @@ class Input(GraphInput):
     evidence: str | None = None
     clamp: Annotated[list[str] | None, Parameter(json_list=False)] = None
 
+    def files(self, file: str) -> list[str | None]:
+        return [file, self.fields, self.evidence]
+
     def model(self, file: str) -> "Model":
         """The model of the file, clamped and scaled."""
+        steps = [f"clamped {', '.join(self.clamp)}"] if self.clamp else []
+        steps += [f"the exponent times beta = {self.beta:g}"] * (self.beta != 1)
+        then = "".join(f"; then {step}" for step in steps)
         model = self.read(
-            file, fields=self.fields, binary=self.binary, energy=self.energy, evidence=self.evidence
+            file,
+            then,
+            fields=self.fields,
+            binary=self.binary,
+            energy=self.energy,
+            evidence=self.evidence,
         )
         return (model.clamp(_clamps(self.clamp, model)) if self.clamp else model).scaled(self.beta)
+
+
+def spare_inputs(inputs: list[str | None], *outputs: str | None) -> None:
+    """Refuse to write over a file that the command reads."""
+    for source, target in product(filter(None, inputs), filter(None, outputs)):
+        if Path(source).is_file() and Path(target).is_file() and Path(source).samefile(target):
+            raise ModelError(f"{target} is an input of this command: write to another file")
 
 
 def _clamps(settings: list[str], model: "Model") -> dict[Any, int]:
@@ -166,10 +190,11 @@ class Output:
     plot: str | None = None
     json: bool = False
 
-    def check(self, kind: str) -> None:
+    def check(self, kind: str, inputs: list[str | None]) -> None:
         """Refuse, before any work is done, a path that cannot take the result."""
         from isinglass import formats
 
+        spare_inputs(inputs, self.output, self.plot)
         if self.output is not None:
             formats.check_writable(self.output, kind=kind)
         if self.plot is not None:

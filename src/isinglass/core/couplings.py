@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from isinglass.core.limits import require_memory, require_size
+from isinglass.core.matrices import mirrored
 from isinglass.core.types import Array, Floats, Sparse
 
 # From this size and share of non-zero entries, the dense kernel is the faster one.
@@ -62,13 +63,16 @@ class Couplings:
     def from_edges(cls, n: int, rows: Array, columns: Array, values: Array) -> "Couplings":
         """Store J[i, j] = J[j, i] = the sum of the values listed for the pair, either way round."""
         require_size(n, len(values))
-        values = np.where(rows == columns, 0.5, 1.0) * values
         half = sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), (n, n))
-        return cls.of(half + half.T)
+        return cls.of(mirrored(half))
 
     def __post_init__(self) -> None:
         for array in (self.own, self.pairs if self.is_dense else self.pairs.data, self.w):
             array.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         parts = [f"{self.pair_count:,} {'dense' if self.is_dense else 'sparse'} couplings"]

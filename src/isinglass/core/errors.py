@@ -28,6 +28,10 @@ class OutOfTime(NotConverged):
     """The time limit passed."""
 
 
+class TooPrecise(ModelError):
+    """A certificate cannot reach so small a chance of error. Another method may."""
+
+
 class MissingExtra(IsinglassError, ImportError):
     """An optional dependency is not installed."""
 
@@ -45,10 +49,10 @@ STOPS = (KeyboardInterrupt, OutOfTime)
 
 
 def keeping(stop: BaseException, result: Any) -> BaseException:
-    """Return the exception to raise for one of `STOPS`, carrying ``result``."""
+    """Return the exception to raise for a stop or a refusal, carrying ``result``."""
     if isinstance(stop, KeyboardInterrupt):
         return Interrupted(result)
-    return OutOfTime(str(stop), result)
+    return (OutOfTime if isinstance(stop, OutOfTime) else NotConverged)(str(stop), result)
 
 
 def import_extra(module: str, extra: str) -> Any:

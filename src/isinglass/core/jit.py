@@ -2,33 +2,34 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from isinglass.core import clock
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the wait, once in a process, when a kernel is not in the cache."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Stops the clock while Numba compiles, and explains the wait once in a process."""
 
     told = False
+    outlook = "Later runs load them from a cache."
 
     def on_start(self, happening: Any) -> None:
+        clock.pause()
         module = happening.data["dispatcher"].py_func.__module__ or ""
         if not self.told and module.startswith("isinglass."):
             self.told = True
-            logging.getLogger("isinglass").warning(
-                "Compiling the kernels for this job. Later runs load them from a cache."
-            )
+            logging.getLogger("isinglass").warning("Compiling kernels. %s", self.outlook)
 
     def on_end(self, happening: Any) -> None:
-        pass
+        clock.resume()
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: F) -> F:
@@ -48,8 +49,12 @@ def _cached(function: F, **options: bool) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
-    with suppress(RuntimeError):  # a read-only install with no writable home compiles each time
+    try:
         compiled.enable_caching()
+    except RuntimeError:  # a read-only install with no writable home
+        _Compiling.outlook = (
+            "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+        )
     return cast(F, compiled)
 
 

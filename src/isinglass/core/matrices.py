@@ -9,7 +9,7 @@ from scipy import sparse
 
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
-from isinglass.core.types import Floats, Labels
+from isinglass.core.types import Floats, Labels, Sparse
 
 # Two copies of one coupling agree up to rounding if they are this close, relative to their own
 # size or to the largest entry. Single precision and six printed digits both pass.
@@ -124,6 +124,12 @@ def symmetric(matrix: Any, labels: Labels, name: str) -> Any:
             f"{name}[{b}, {a}] = {matrix[j, i]:.10g}. Give a symmetric matrix, or one triangle"
         )
     return (matrix + matrix.T) / 2
+
+
+def mirrored(half: Sparse) -> Sparse:
+    """The symmetric matrix with the pairs of ``half``, either way round, and its diagonal."""
+    diagonal = half.diagonal()
+    return half + (half - sparse.diags_array(diagonal) if diagonal.any() else half).T
 
 
 def as_vector(values: Any, labels: Labels, name: str) -> Floats:

@@ -16,6 +16,7 @@ from isinglass.core.matrices import (
     as_labels,
     as_square,
     as_vector,
+    mirrored,
     positions,
     require_finite,
     symmetric,
@@ -23,6 +24,7 @@ from isinglass.core.matrices import (
 from isinglass.core.types import Array, Floats, Labels, Spins
 
 _ENTRIES_AT_ONCE = 2**21
+_DECISIVE = 400.0
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -109,7 +111,7 @@ class Model:
         labels = list(graph)
         matrix = _listed(labels, graph.edges(data=weight, default=1), "an edge")
         if not graph.is_directed():
-            matrix = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
+            matrix = mirrored(matrix)
         return cls(matrix, h, labels=labels)
 
     @classmethod
@@ -174,6 +176,10 @@ class Model:
             variable_order=self.labels,
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.h.flags.writeable = False
+
     def __repr__(self) -> str:
         kind = "0/1 variables" if self.binary else "spins"
         return f"Model({self.n:,} {kind}, {self.J!r}{', fields' * bool(self.h.any())})"
@@ -228,6 +234,21 @@ class Model:
         )
         return model.as_binary(self.binary)
 
+    def tamed(self) -> "Model":
+        """The same law and log Z in double precision, with no field that swamps a sum.
+
+        A field that outweighs its spin's couplings by 400 fixes that spin. The rest of it only
+        adds to every log weight, so it moves to the offset.
+        """
+        if abs(self.h).max(initial=0) <= _DECISIVE:
+            return self
+        limit = 2 * self.J.row_sums + _DECISIVE
+        excess = float(np.maximum(abs(self.h) - limit, 0).sum())
+        h = self.h.clip(-limit, limit)
+        return Model(self.J, h, offset=self.offset + excess, labels=self.labels).as_binary(
+            self.binary
+        )
+
     def part(self, sites: Array) -> "Model":
         """The spin model on these sites alone, numbered from 0 and without the offset."""
         return Model(self.J.take(sites), self.h[sites])
@@ -251,7 +272,10 @@ class Model:
         """
         if hasattr(states, "labels") and hasattr(states, "binary"):
             given = states.labels
-            states = states.states if hasattr(states, "states") else states.state
+            if hasattr(states, "side"):  # the two sides of a cut are the two values
+                states = self.from_spins(2 * states.side - 1)
+            else:
+                states = states.states if hasattr(states, "states") else states.state
         elif hasattr(states, "keys"):
             given = list(states.keys())
             states = list(states.values()) if isinstance(states, Mapping) else states

@@ -39,7 +39,6 @@ class Bar:
             transient=True,
             auto_refresh=False,
             redirect_stdout=False,
-            redirect_stderr=False,
         ) as display:
             task = display.add_task(self._title, total=self._total, completed=int(self._done))
             while not self._finished.wait(0.1):

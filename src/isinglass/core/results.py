@@ -134,10 +134,11 @@ class Draws(Result):
     def to_arviz(self) -> Any:
         """The draws for ArviZ: ``state`` by chain, draw and spin, and its mean ``magnetisation``.
 
-        Independent draws form one chain. Chains are cut to the length of the shortest.
+        Independent draws are dealt into up to four chains, so that R-hat is defined. Real chains
+        are cut to the length of the shortest.
         """
         arviz = import_extra("arviz", "arviz")
-        chains = max(1, min(self.chains or 1, len(self)))
+        chains = max(1, min(self.chains or math.gcd(4, len(self)), len(self)))
         length, n = len(self) // chains, len(self.labels)
         state = self.states[: chains * length].reshape(length, chains, n).swapaxes(0, 1)
         posterior = {"state": state.copy(), "magnetisation": state.sum(axis=2) / max(n, 1)}
@@ -223,7 +224,7 @@ class Marginals(Result):
         first, second = labels[np.asarray(self.pairs, np.intp).reshape(-1, 2).T]
         return {
             "label": np.concatenate([labels, first]),
-            "times": np.concatenate([np.full(len(labels), None), second]),
+            "with": np.concatenate([np.full(len(labels), None), second]),
             "mean": np.concatenate([self.mean, self.pair_mean]),
             "error": np.concatenate([self.error, self.pair_error]),
         }

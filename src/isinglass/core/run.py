@@ -4,15 +4,15 @@ import math
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self
 
+from isinglass.core import clock
 from isinglass.core.arguments import one_of, positive, whole
-from isinglass.core.errors import ModelError, OutOfTime
+from isinglass.core.errors import Interrupted, ModelError, OutOfTime
 from isinglass.core.gpu import require_gpu
 
 _CUDA_THREADS = 2
@@ -59,7 +59,7 @@ class Run:
             raise ModelError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
         self.executor = executor
         self.work_done = 0.0
-        self._deadline = time.monotonic() + (self.time_limit or math.inf)
+        self._deadline = clock.now() + (self.time_limit or math.inf)
         self._stops: tuple[Callable[[], bool], ...] = ()
         self._bar: Any = None
 
@@ -67,13 +67,15 @@ class Run:
         _SERIAL_BLAS.acquire()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type | None, *_: object) -> None:
         _SERIAL_BLAS.release()
+        if kind is KeyboardInterrupt:
+            raise Interrupted from None
 
     @property
     def remaining(self) -> float:
         """Seconds left; infinity without a limit."""
-        return self._deadline - time.monotonic()
+        return self._deadline - clock.now()
 
     def check(self) -> None:
         """Raise `OutOfTime` if the limit has passed, or if the caller no longer waits."""
@@ -115,7 +117,7 @@ class Run:
         block = object.__new__(Run)
         vars(block).update(vars(self), threads=1, executor=None, progress=False)
         block._stops += (stop,) if stop else ()
-        block._deadline = min(self._deadline, time.monotonic() + seconds)
+        block._deadline = min(self._deadline, clock.now() + seconds)
         return block
 
 

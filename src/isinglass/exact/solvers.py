@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isinglass.core.errors import TooLarge
+from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.limits import format_bytes, require_memory
 from isinglass.core.model import Model
 from isinglass.core.run import Run
@@ -17,6 +17,7 @@ from isinglass.exact.plan import Plan, affordable
 
 _ALWAYS_ENUMERATED, _NOT_WORTH_A_PLAN = 20, 0.01
 """Up to this many spins, or this many seconds, a model is enumerated whole."""
+_LOST_BELOW, _NEGLIGIBLE = 1e-11, 1e-4
 
 
 def solver(
@@ -49,6 +50,9 @@ def require_solver(
 def _solver(
     model: Model, task: Task, run: Run, draws: int, pairs: Array | None, budget: float
 ) -> "Solver":
+    model = model.tamed()
+    if task in ("marginals", "draws"):
+        _require_digits(model)
     n, draws = model.n, draws if task == "draws" else 0
     seconds = float(enumeration.seconds(np.array(n), task, draws))
     if not n or ((n <= _ALWAYS_ENUMERATED or seconds < _NOT_WORTH_A_PLAN) and seconds <= budget):
@@ -60,6 +64,20 @@ def _solver(
     component, pairs = model.J.components, _as_pairs(pairs)
     pairs = pairs[inner_pairs(component, pairs)]
     return _planned(Job(model, task, draws, pairs, component, np.bincount(component)), budget, run)
+
+
+def _require_digits(model: Model) -> None:
+    """Refuse couplings so large that terms which shape the law would vanish beside them."""
+    J = model.J
+    lost = _LOST_BELOW * float(J.row_sums.max(initial=0))
+    if lost > _NEGLIGIBLE:
+        sizes = abs(np.concatenate([J.pairs.ravel() if J.is_dense else J.pairs.data, model.h]))
+        if (swamped := (sizes > _NEGLIGIBLE) & (sizes < lost)).any():
+            raise ModelError(
+                f"double precision cannot add terms of {sizes[swamped].max():.3g} to couplings of "
+                f"{J.row_sums.max():.3g}. To tie two spins, a coupling that exceeds their other "
+                "terms by 400 is enough"
+            )
 
 
 def _planned(job: Job, budget: float, run: Run, planar: bool = True) -> "Solver":

@@ -63,10 +63,10 @@ def open_zip(source: Source) -> Iterator[zipfile.ZipFile]:
 
 
 class Members:
-    """The arrays of an open .npz file, by name."""
+    """The arrays of an open .npz file, by name. ``verify`` reads mapped ones for their checksum."""
 
-    def __init__(self, source: Source, archive: zipfile.ZipFile) -> None:
-        self.source, self._archive = source, archive
+    def __init__(self, source: Source, archive: zipfile.ZipFile, verify: bool = True) -> None:
+        self.source, self._archive, self._verify = source, archive, verify
         self.names = [name.removesuffix(".npy") for name in archive.namelist()]
 
     def _entry(self, name: str) -> zipfile.ZipInfo:
@@ -87,6 +87,8 @@ class Members:
         with self._archive.open(entry) as stream:
             shape, fortran, dtype = read_header(stream, entry.file_size)
             skipped = stream.tell()
+            while self._verify and stream.read(2**20):  # the checksum is compared at the end
+                pass
         with self.source.open() as file:
             file.seek(entry.header_offset)
             local = struct.Struct("<26xHH")  # it ends with the lengths of the name and the extras

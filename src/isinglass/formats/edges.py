@@ -94,6 +94,15 @@ def _without_attributes(table: Table) -> Table:
     return replace(table, text=re.sub(pattern, lambda found: found[1] or "1", table.text))
 
 
+def weight_column(table: Table) -> str | None:
+    """The name of the column that `read` takes as the weight, where the name does not say so."""
+    body, names = _header(table)
+    weight = _columns(body, names)[1]
+    if not names or weight is None or _WEIGHT.fullmatch(_key(names[weight])):
+        return None
+    return names[weight]
+
+
 def read(table: Table) -> Model:
     body, names = _header(_without_attributes(table))
     ends, weight = _columns(body, names)

@@ -14,6 +14,7 @@ from scipy import sparse
 from isinglass.core.couplings import Couplings
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
+from isinglass.core.matrices import mirrored
 from isinglass.core.types import Array, Floats, Labels, Sparse
 from isinglass.formats.cells import as_labels, digits, integer, is_missing, is_number
 from isinglass.formats.table import Table
@@ -102,6 +103,13 @@ class Entries:
 
     def couplings(self) -> Couplings:
         """The symmetric matrix. A pair listed both ways with one value is one coupling."""
+        n = len(self.labels or ())
+        require_size(n, len(self))
+        upper = sparse.csr_array(
+            (self.values, (np.minimum(*self.ends), np.maximum(*self.ends))), (n, n)
+        )
+        if upper.nnz == len(self):  # the usual file lists no pair twice
+            return Couplings.of(mirrored(upper))
         rows = self._rows()
         mirror = rows.T.tocsr()
         later = rows.maximum(mirror)

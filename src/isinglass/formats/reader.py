@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from isinglass.core.arguments import one_of, whole
@@ -32,17 +33,19 @@ _TITLES = {
     "rbm": "a restricted Boltzmann machine",
     "saved": "an isinglass file",
 }
+_NOT_MODELS = {".evid": "evidence", ".mar": "marginals", ".pr": "log10 Z"}
 _ENERGIES = ("qubo", "coo", "json")
 _OWN_CONVENTION = (*_ENERGIES, "uai", "rbm", "saved")
 _TABLES = {"matrix": matrix.read, "edges": edges.read, "rudy": graphs.read_rudy}
 
 
 class Parsed(NamedTuple):
-    """What a file holds, the key of its title, and the variables that it fixes."""
+    """What a file holds, the key of its title, the variables that it fixes, and a remark."""
 
     thing: Model | Result
     kind: str
     clamp: Mapping[int, int] | None = None
+    note: str = ""
 
 
 def load(
@@ -107,8 +110,14 @@ def read(
         raise ModelError(f"evidence must be a file or a mapping, not {type(evidence).__name__}")
 
     with reading(path) as source:
-        model, kind, clamp = parse(source, format, binary=binary, index=index, evidence=evidence)
-        opening = f"Read {name_of(path)} as {_TITLES[kind]}"
+        if source.suffix in _NOT_MODELS and format is None:
+            raise ModelError(
+                f"this holds {_NOT_MODELS[source.suffix]} for a UAI model, and no model"
+            )
+        model, kind, clamp, note = parse(
+            source, format, binary=binary, index=index, evidence=evidence
+        )
+        opening = f"Read {name_of(path)} as {_TITLES[kind]}{note}"
         if isinstance(model, Result):
             if binary or energy or fields is not None or evidence is not None:
                 raise ModelError(
@@ -117,13 +126,24 @@ def read(
             return model, f"{opening}: {model.summary()}"
         model = _in_convention(model, kind, binary, energy)
 
+    if energy and kind in _ENERGIES:
+        opening += ", an energy with or without that option"
     energy = energy or kind in _ENERGIES
     if fields is not None:
-        model = _with_fields(model, fields, -1 if energy else 1)
+        # The names of an edge list stand in the order in which its rows happen to mention them.
+        ordered = kind != "edges" or not any(isinstance(x, str) for x in model.labels[:1])
+        model = _with_fields(model, fields, -1 if energy else 1, ordered)
     if evidence and clamp is None:
         clamp = _by_label(evidence, model) if by_position else evidence
     model = model.clamp(clamp) if clamp else model
-    return model, f"{opening}: {_described(model, energy, len(clamp or ()))}"
+    how = f"{opening}: {_described(model, energy, len(clamp or ()))}"
+    if kind == "uai" and evidence is None and _has_evidence(beside := Path(f"{path}.evid")):
+        how += f". The evidence in {beside.name} is not used unless it is given"
+    return model, how
+
+
+def _has_evidence(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > len("1\r\n0\r\n")
 
 
 def parse(
@@ -172,7 +192,8 @@ def parse(
     table = detect.table_in(source, index)
     kind = kind if kind in _TABLES else detect.table_format(table)
     try:
-        return Parsed(_TABLES[kind](table), kind)
+        column = edges.weight_column(table) if kind == "edges" else None
+        return Parsed(_TABLES[kind](table), kind, note=f" weighted by {column!r}" * bool(column))
     except ModelError as error:
         raise ModelError(f"{error} (read as {_TITLES[kind]})") from error.__cause__
 
@@ -199,14 +220,16 @@ def _in_convention(model: Model, kind: str, binary: bool, energy: bool) -> Model
         if binary:
             return Model.from_binary(model.J, model.h, offset=model.offset, labels=model.labels)
     elif binary and not model.binary:
-        raise ModelError("the file says that its variables are -1/+1: leave out binary")
+        raise ModelError("the file says that its variables are -1/+1: leave out binary (--binary)")
     elif energy and kind not in _ENERGIES:
-        raise ModelError(f"{_TITLES[kind]} holds weights, and no energy: leave out energy")
+        raise ModelError(
+            f"{_TITLES[kind]} holds weights, and no energy: leave out energy (--energy)"
+        )
     return model
 
 
-def _with_fields(model: Model, fields: Any, sign: int) -> Model:
-    given = read_fields(fields, model.labels) if _is_path(fields) else fields
+def _with_fields(model: Model, fields: Any, sign: int, ordered: bool) -> Model:
+    given = read_fields(fields, model.labels, ordered) if _is_path(fields) else fields
     h, offset = sign * as_vector(given, model.labels, "fields"), model.offset
     if model.binary:  # t x = t/2 + (t/2) s
         h, offset = h / 2, offset + h.sum() / 2

@@ -22,7 +22,7 @@ from isinglass.core.limits import format_bytes
 from isinglass.core.results import Draws
 from isinglass.core.types import Array, Labels, PathLike, Spins
 from isinglass.formats import archive, files, writer
-from isinglass.formats.reader import load
+from isinglass.formats.arrays import Members, open_zip
 from isinglass.formats.vectors import BLOCK_ENTRIES, read_blocks
 
 
@@ -122,14 +122,14 @@ class DrawWriter:
             files.sync(file)
         return self.partial
 
-    def hand_over(self, draws: Draws) -> Path:
+    def hand_over(self, draws: Draws) -> tuple[Draws, Path]:
         """`suspend`, and leave the draws at ``path`` unless that would replace a file."""
         kept = self.suspend(draws)
-        if self.path.suffix.lower() != ".npz" or self.path.exists():
-            return kept
-        with files.writing(self.path):
-            files.replace(kept, self.path)
-        return self.path
+        if self.path.suffix.lower() == ".npz" and not self.path.exists():
+            with files.writing(self.path):
+                files.replace(kept, self.path)
+            kept = self.path
+        return _reopened(kept), kept
 
     def finish(self, draws: Draws) -> Draws:
         """Put the finished file at ``path``, and return its draws, backed by the disk if large.
@@ -147,9 +147,9 @@ class DrawWriter:
             with writer.output(self.path) as stream:
                 writer.write_draws(read_blocks(stored), self.labels, stream, self._format)
         else:
-            writer.save(load(stored), self.path)
+            writer.save(_reopened(stored), self.path)
         try:
-            return cast(Draws, load(stored))
+            return _reopened(stored)
         except TooLarge as error:
             raise TooLarge(f"{self.path} is complete, but too large to return ({error})") from error
         finally:
@@ -212,6 +212,12 @@ class DrawWriter:
         entry.file_size = entry.compress_size = header.tell() + size
         entry.CRC = _joined_crc(zlib.crc32(header.getvalue()), crc, size)
         return entry, entry.FileHeader(zip64=True) + header.getvalue()
+
+
+def _reopened(path: Path) -> Draws:
+    """The draws that were just written, without reading them all back."""
+    with files.reading(path) as source, open_zip(source) as opened:
+        return cast(Draws, archive.read(Members(source, opened, verify=False)))
 
 
 def _beside(path: PathLike, ending: str) -> Path:

@@ -39,12 +39,20 @@ def _matched(names: list[str], labels: Labels) -> Array:
     return np.argsort(places)
 
 
-def read_fields(path: PathLike, labels: Labels) -> Floats:
-    """One field per label, from a row or a column of numbers with or without names."""
+def read_fields(path: PathLike, labels: Labels, ordered: bool = True) -> Floats:
+    """One field per label, from a row or a column of numbers.
+
+    They need names, unless the labels are ``ordered`` in a way that the file's author can know.
+    """
     with reading(path) as source:
         if container(source) in ("npy", "npz"):
-            return as_vector(_only_array(source).squeeze(), labels, "fields")
-        names, values = _named_numbers(table_in(source), len(labels))
+            names, values = None, _only_array(source).squeeze()
+        else:
+            names, values = _named_numbers(table_in(source), len(labels))
+        if not ordered and (names is None or is_counter(names)):
+            raise ModelError(
+                "an edge list gives its names no order, so put each name beside its field"
+            )
         if names is None:
             return as_vector(values, labels, "fields")
         return values[_matched(names, labels)]

@@ -175,7 +175,7 @@ def _encoded(model: Model, path: PathLike, name: str, format: str | None, recode
             return stream.getvalue()
     hint = "Save it as .npz, which holds every model"
     if not recode and losses[0].endswith(("labels", "values")):
-        hint += ", or let the format impose its own with recode"
+        hint += ", or let the format impose its own with recode (--recode)"
     raise ModelError(
         f"cannot write {path}: the format would lose this model's {' and '.join(losses)}. {hint}"
     )

@@ -15,7 +15,7 @@ import numpy as np
 from isinglass.core.jit import inline, tight_kernel
 from isinglass.core.types import Array
 from isinglass.kernels.bits import LANES
-from isinglass.kernels.noise import close_stream, draw_bits, draw_noise, open_stream
+from isinglass.kernels.noise import close_stream, draw_bits, draw_noise, open_stream, uniform_from
 from isinglass.kernels.vector import (
     as_single,
     bits_of,
@@ -28,8 +28,8 @@ from isinglass.kernels.vector import (
     where,
 )
 
-_UNIT, _ONE, _ROOT_HALF = 1 << 23, 0x3F800000, 0x3F3504F3
-"""In the bits of a single-precision number: one step of the exponent, 1, and sqrt(1/2)."""
+_UNIT, _ROOT_HALF = 1 << 23, 0x3F3504F3
+"""In the bits of a single-precision number: one step of the exponent, and sqrt(1/2)."""
 
 
 @tight_kernel
@@ -102,7 +102,7 @@ def _noise(stream: Any, gibbs: bool) -> tuple[Any, Any]:
     if gibbs:
         return draw_noise(stream, single)
     bits, stream = draw_bits(stream)
-    u = from_bits((deal(bits, bits, single) & (_UNIT - 1)) | _ONE) - (1 - 0.5 / _UNIT)
+    u = uniform_from(deal(bits, bits, single))
     # u = 2^power m with m near 1, and ln(m)/2 = artanh((m - 1)/(m + 1)).
     power = (bits_of(u) - _ROOT_HALF) & -_UNIT
     m = from_bits(bits_of(u) - power)

@@ -29,7 +29,7 @@ def state(values: Any, model: Model, *, shape: tuple[int, int] | None = None) ->
     """
     model = require_model(model)
     if isinstance(values, Cut):
-        model, values = model.as_binary(), values.side
+        model = model.as_binary()
     spins = np.atleast_2d(model.to_spins(values))[0]
     if shape is not None and math.prod(shape) != model.n:
         raise ModelError(f"the shape {shape} does not hold {model.n} spins")

@@ -1,12 +1,14 @@
 """One job of drawing states: a sampler for each part of the model, joined side by side."""
 
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from isinglass.algorithms.batches import Batches, rebatched, rows_per_batch
 from isinglass.algorithms.sampler import Sampler
+from isinglass.core.errors import NotConverged, keeping
 from isinglass.core.model import Model
 from isinglass.core.results import Draws, weakest
 from isinglass.core.run import Run
@@ -34,9 +36,17 @@ class Drawing:
         self.model, self.parts, self.count, self.run = model, parts, draws, run
         share = delta / max(1, sum(part.solver is None for part in parts))
         self._keys = [new_key(rng) for _ in parts]
-        self.samplers: list[Sampler] = [
-            planner.sampler(part, draws, share, method, new_key(rng), run) for part in parts
-        ]
+        try:
+            self.samplers: list[Sampler] = [
+                planner.sampler(part, draws, share, method, new_key(rng), run) for part in parts
+            ]
+        except (KeyboardInterrupt, NotConverged) as stop:
+            # Tempering hands over the states of its chains, as the spins of one part.
+            states = getattr(stop, "result", None) if len(parts) == 1 else None
+            if isinstance(states, Draws):
+                values = model.from_spins(states.states.copy())
+                states = replace(states, states=values, labels=model.labels, binary=model.binary)
+            raise keeping(stop, states) from None
 
     def stage(self, start: int = 0) -> AbstractContextManager[None]:
         """The progress bar for the draws from ``start`` on."""
@@ -52,9 +62,13 @@ class Drawing:
                 yield batch[skip:]
                 skip = max(0, skip - len(batch))
 
-    def result(self, spins: Spins) -> Draws:
-        """Label finished draws, which are rewritten in the model's own values."""
+    def result(self, spins: Spins, count: int | None = None) -> Draws:
+        """Label finished draws, which are rewritten in the model's own values.
+
+        ``count`` is their number, if they are stored elsewhere.
+        """
         samplers, model = self.samplers, self.model
+        count = len(spins) if count is None else count
         method, reason = planner.joined(
             [each.method for each in samplers], [each.reason for each in samplers], self.parts
         )
@@ -64,12 +78,14 @@ class Drawing:
         guarantee = weakest([each.guarantee for each in samplers])
         details: dict[str, Any] = min(
             (
-                {"effective_size": float(len(spins))} | each.details()
+                {"effective_size": float(count)} | each.details()
                 for each in samplers
                 if each.guarantee == guarantee
             ),
             key=lambda found: found["effective_size"] or 0,
         )
+        if count < self.count and not all(each.fair_when_cut for each in samplers):
+            guarantee, delta = "none", None
         states = model.from_spins(spins)
         return Draws(
             states, model.labels, model.binary, guarantee, method, reason, delta, **details

@@ -2,7 +2,6 @@
 
 import math
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -172,16 +171,11 @@ def _estimate(model: Model, method: str, tol: float, confidence: float, key: int
 
     from isinglass.algorithms import tempering
 
-    found = tempering.log_z(model, tol, confidence, key, run)
-    if method == "tempering":
-        return found
-    return replace(found, reason=f"No proof is within reach. {found.reason}")
+    return tempering.log_z(model, tol, confidence, key, run)
 
 
 def _starts(model: Model, key: int, run: Run) -> "Source | None":
     """Where the reverse runs of annealing can start with a proof."""
-    from isinglass.algorithms import certified
-
     first = planner.proven_sampler(model, _TYPICAL_RUNS, 1e-3, key, run)
     if first is None:
         return None
@@ -189,8 +183,8 @@ def _starts(model: Model, key: int, run: Run) -> "Source | None":
     def source(draws: int, delta: float) -> Sampler:
         if first.guarantee == "exact":
             return first
-        return certified.sampler(model, draws, delta, run) or planner.refuse_uncertified(
-            model, "anneal", run
-        )
+        if found := planner.proven_sampler(model, draws, delta, key, run):
+            return found
+        raise NotConverged("no proven draws are within reach at this confidence. Lower it")
 
     return source

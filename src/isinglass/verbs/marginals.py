@@ -10,7 +10,7 @@ import numpy as np
 from isinglass import exact
 from isinglass.algorithms.moments import Moments
 from isinglass.core.arguments import generator, one_of, whole
-from isinglass.core.errors import STOPS, ModelError, keeping
+from isinglass.core.errors import STOPS, ModelError, NotConverged, keeping
 from isinglass.core.matrices import positions
 from isinglass.core.model import Model, require_model
 from isinglass.core.results import Marginals, weakest
@@ -77,7 +77,7 @@ def marginals(
                 own = part.model.as_binary(model.binary)
                 solved = _exactly(own, part.solver, chosen, draws, method, run)
                 answers.append(solved or _sampled(own, chosen, draws, delta, method, source, run))
-        except STOPS as stop:
+        except (KeyboardInterrupt, NotConverged) as stop:
             partial = getattr(stop, "result", None)
             if isinstance(partial, _Answer) and len(answers) == len(parts) - 1:
                 raise keeping(stop, _assemble(model, parts, [*answers, partial], chosen)) from None
@@ -118,9 +118,7 @@ def _exactly(
 
 def _slower_solver(model: Model, pairs: Array | None, draws: int, run: Run) -> Any:
     """An exact method that is not quick, but is worth its time beside sampling."""
-    from isinglass.algorithms import certified
-
-    glauber = certified.sampler(model, draws, _DELTA, run)
+    glauber = planner.affordable_glauber(model, draws, _DELTA, run)
     budget = planner.WORTH_WAITING
     if glauber:
         budget = planner.PREFERENCE * max(glauber.seconds, planner.QUICK)
@@ -146,7 +144,8 @@ def _sampled(
     def answer() -> _Answer:
         details = sampler.details()
         mean, error = moments.estimate(details.get("effective_size"))
-        guarantee = weakest([sampler.guarantee, "certified"])
+        fair = sampler.fair_when_cut or moments.count == draws
+        guarantee = weakest([sampler.guarantee, "certified" if fair else "none"])
         reason = f"Estimated from {moments.count:,} {sampler.guarantee} draws. {sampler.reason}"
         notes = details.get("diagnostics", {})
         return _Answer(mean, error, guarantee, sampler.method, reason, notes)

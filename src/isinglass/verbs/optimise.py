@@ -140,15 +140,15 @@ def _as_graph(graph: Any) -> Model:
     if not isinstance(graph, Model):
         return Model.from_graph(graph) if hasattr(graph, "is_directed") else Model(graph)
     if graph.h.any():
-        raise ModelError("this model has fields, so it is not a graph: use ground_state")
+        raise ModelError(
+            "this model has fields, so it is not a graph: look for its ground state instead"
+        )
     return graph
 
 
 def _start(model: Model, start: Any) -> Spins | None:
     if start is None:
         return None
-    if isinstance(start, Cut):
-        start = dict(zip(start.labels, start.side.tolist(), strict=True))
     states = model.to_spins(start, "start")
     if states.ndim == 1:
         return states

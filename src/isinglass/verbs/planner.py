@@ -15,12 +15,13 @@ import numpy as np
 from isinglass import exact
 from isinglass.algorithms.exact_draws import ExactDraws
 from isinglass.algorithms.sampler import PATIENCE, Sampler
-from isinglass.core.errors import ModelError, NotConverged
+from isinglass.core.errors import ModelError, NotConverged, TooPrecise
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array
 
 if TYPE_CHECKING:
+    from isinglass.algorithms.certified import Certified
     from isinglass.algorithms.outliers import Split
 
 QUICK = 1.0
@@ -101,13 +102,8 @@ def sampler(part: Part, draws: int, delta: float, method: str, key: int, run: Ru
 
 def proven_sampler(model: Model, draws: int, delta: float, key: int, run: Run) -> Sampler | None:
     """The best sampler with exact or certified draws, if one can be afforded."""
-    from isinglass.algorithms import certified
-
     budget = _affordable(model, draws, WORTH_WAITING)
-    glauber = certified.sampler(model, draws, delta, run)
-    if glauber and glauber.seconds > _affordable(model, draws, PATIENCE):
-        glauber = None  # at the edge of a theorem's reach, its work grows without bound
-    if glauber:
+    if glauber := affordable_glauber(model, draws, delta, run):
         budget = PREFERENCE * glauber.seconds
         if budget <= QUICK:  # `parts` has looked for an exact method with more than this
             return glauber
@@ -123,6 +119,18 @@ def proven_sampler(model: Model, draws: int, delta: float, key: int, run: Run) -
 
         best = cftp.sampler(model, draws, key, run, budget=budget) or best
     return best or glauber
+
+
+def affordable_glauber(model: Model, draws: int, delta: float, run: Run) -> "Certified | None":
+    """Certified dynamics, unless their work or their rounding is out of bounds."""
+    from isinglass.algorithms import certified
+
+    try:
+        glauber = certified.sampler(model, draws, delta, run)
+    except TooPrecise:
+        return None
+    # At the edge of a theorem's reach, its work grows without bound.
+    return glauber if glauber and glauber.seconds <= _affordable(model, draws, PATIENCE) else None
 
 
 def _affordable(model: Model, draws: int, wait: float) -> float:

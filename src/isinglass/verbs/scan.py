@@ -59,6 +59,7 @@ def scan(
     """
     model, betas, draws = require_model(model), _checked(betas), whole(draws, "draws", 1)
     method, rng = one_of(method, "method", ("auto", "exact", "tempering")), generator(rng)
+    _require_range(model, betas)
     with Run(time_limit, threads, progress, device, executor) as run:
         if method == "exact" or (method == "auto" and _exact_is_cheaper(model, betas, draws, run)):
             return _by_exact_draws(model, betas, draws, rng, run)
@@ -134,6 +135,20 @@ def _checked(betas: Any) -> Floats:
         raise ModelError(f"betas must list one or more numbers, but its shape is {values.shape}")
     require_finite(values, "betas")
     return values
+
+
+def _require_range(model: Model, betas: Floats) -> None:
+    """Refuse scales at which the variance of the energy would be lost to rounding."""
+    top = float(abs(betas).max())
+    if top and not 1e-100 < top < 1e100:
+        raise ModelError(f"the largest beta is {top:g}: use model.scaled to bring it nearer to 1")
+    sizes = model.J.row_sums + abs(model.h)
+    if top * sizes.max(initial=0) > 1e10:
+        label = model.labels[int(sizes.argmax())]
+        raise ModelError(
+            f"beta times the terms on {label!r} exceeds 1e10, which would swamp the other terms "
+            "of the energy. To fix a spin, use model.clamp"
+        )
 
 
 def _units(top: float) -> Floats:

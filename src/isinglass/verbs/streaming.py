@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,8 +41,8 @@ def stream(
     except STOPS as stop:
         if not writer.done:
             raise
-        kept = writer.hand_over(_attributes(drawing, writer.done))
-        stopped = keeping(stop, formats.load(kept))
+        so_far, kept = writer.hand_over(_attributes(drawing, writer.done))
+        stopped = keeping(stop, so_far)
         stopped.add_note(f"{writer.done:,} draws are kept in {kept}; resume goes on from there.")
         raise stopped from None
     return writer.finish(_attributes(drawing, draws))
@@ -71,10 +70,7 @@ def _write(drawing: Drawing, writer: formats.DrawWriter) -> None:
 
 
 def _attributes(drawing: Drawing, count: int) -> Draws:
-    described = drawing.result(np.empty((0, drawing.model.n), np.int8))
-    return (
-        described if described.effective_size else replace(described, effective_size=float(count))
-    )
+    return drawing.result(np.empty((0, drawing.model.n), np.int8), count)
 
 
 def _digest(model: Model, settings: tuple[Any, ...]) -> str:

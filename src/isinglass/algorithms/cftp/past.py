@@ -40,6 +40,7 @@ class FromThePast(Sampler):
     method = "cftp"
     guarantee = "exact"
     delta = 0.0
+    fair_when_cut = False
 
     def __init__(self, sandwich: Sandwich, depth: int, draws: int) -> None:
         self.sandwich, self.depth, self.reason = sandwich, depth, sandwich.reason

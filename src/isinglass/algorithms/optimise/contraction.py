@@ -4,7 +4,6 @@ One flip there turns a whole cluster over, which single flips at a low temperatu
 On lattices, where each state is right in different places, this combines the best of them all.
 """
 
-import time
 from bisect import bisect_left
 from contextlib import suppress
 
@@ -15,6 +14,7 @@ from isinglass.algorithms.optimise.cooling import Cooling
 from isinglass.algorithms.optimise.graph import anchored, components, significant, unanchored
 from isinglass.algorithms.optimise.moves import merge
 from isinglass.algorithms.optimise.reduction import reduce
+from isinglass.core import clock
 from isinglass.core.errors import OutOfTime
 from isinglass.core.model import Model
 from isinglass.core.run import Run
@@ -32,9 +32,9 @@ _SMALLEST = 16
 
 def anneal_levels(cooling: Cooling, sweeps: float, seconds: float, key: int, run: Run) -> Spins:
     """Anneal, contract, and repeat on the result, for about these sweeps or seconds in all."""
-    model, deadline = cooling.model, time.monotonic() + seconds
+    model, deadline = cooling.model, clock.now() + seconds
     states = cooling.anneal(_FIRST_LEVEL * sweeps, _FIRST_LEVEL * seconds, key, run)
-    if model.n > _SMALLEST and time.monotonic() < deadline:
+    if model.n > _SMALLEST and clock.now() < deadline:
         with suppress(OutOfTime):  # this level's answer still stands
             return _combine(model, states, sweeps, deadline, key + 1, run)
     return np.array(states[0])
@@ -49,7 +49,7 @@ def _combine(
     if reduction.core.n:
         below, surveyed = Cooling.survey(reduction.core, key, run)
         sweeps = min(sweeps, _SWEEPS_PER_SPIN * below.model.n / _FIRST_LEVEL)
-        found = anneal_levels(below, sweeps, deadline - time.monotonic(), key + 1, run)
+        found = anneal_levels(below, sweeps, deadline - clock.now(), key + 1, run)
         inner = merge(below.model, merge(below.model, inner, found), surveyed)
     return np.asarray(ties @ np.append(reduction.expand(inner), 1), np.int8)[:-1]
 

@@ -1,11 +1,11 @@
 """Anneal one block of chains, over temperatures that the model itself shows."""
 
 import math
-import time
 from dataclasses import dataclass
 
 import numpy as np
 
+from isinglass.core import clock
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Spins
@@ -13,8 +13,8 @@ from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import Chains, open_chains
 from isinglass.kernels.system import System
 
-_LADDER = np.arange(18)
-"""log2 beta for the survey. It ends where single precision stops telling energies apart."""
+_SINGLE_RUNGS, _DOUBLE_RUNGS = 18, 47
+"""The survey doubles beta this often, up to where each precision stops telling energies apart."""
 _MEMORY = np.array([0.05, 0.4, 0.93, 0.995])
 _PROGRESS = np.array([0, 0.05, 0.94, 1])
 """An anneal reaches each share of the chains' final memory at this share of its sweeps."""
@@ -48,19 +48,12 @@ class Cooling:
         """
         scale = float((model.J.row_sums + abs(model.h)).max()) or 1.0
         model = Model(model.J.scaled(1 / scale), model.h / scale)
-        chains = open_chains(System.of(model, "single"), range(LANES), key, run)
-        memory = np.ones(len(_LADDER))
-        for rung in _LADDER:
-            chains.sweep(1, 2.0**rung)
-            before = chains.words
-            chains.sweep(2, 2.0**rung)
-            now = chains.words
-            apart = np.bitwise_count(now ^ (now >> 1 | now << LANES - 1)).sum()
-            memory[rung] = 1 - np.bitwise_count(now ^ before).sum() / max(apart, 1)
-            if memory[rung] > _FROZEN:
-                break
-        memory = np.maximum.accumulate(memory) + 1e-9 * _LADDER
-        log_betas = np.interp(_MEMORY * memory[-1], memory, _LADDER)
+        chains, memory = _cool(System.of(model, "single"), _SINGLE_RUNGS, key, run)
+        if memory.max() <= _FROZEN and (rungs := _rungs_to_freeze(model)) > _SINGLE_RUNGS:
+            chains, memory = _cool(System.of(model, "double"), rungs, key, run)
+        ladder = np.arange(len(memory))
+        memory = np.maximum.accumulate(memory) + 1e-9 * ladder
+        log_betas = np.interp(_MEMORY * memory[-1], memory, ladder)
         # Where all chains end in one state, their memory jumps late, so leave room before it.
         log_betas[:2] = np.minimum(log_betas[:2], log_betas[2] - [3, 2])
         cooling = cls(model, chains.system, log_betas)
@@ -82,7 +75,7 @@ class Cooling:
         proportion to a power of their weight. Chains that leave a ``start`` join the
         schedule half-way, so that they keep most of it.
         """
-        deadline = time.monotonic() + seconds
+        deadline = clock.now() + seconds
         chains, rng = open_chains(self.system, range(LANES), key, run), np.random.default_rng(key)
         if start is not None:
             chains.spins = start
@@ -91,14 +84,14 @@ class Cooling:
         stages = int(np.clip(expected / _SWEEPS_PER_STAGE, _FEWEST_STAGES, _MOST_STAGES))
         marks = np.linspace(0 if start is None else 0.5, 1, stages + 1)
         for stage in range(stages):
-            began = time.monotonic()
+            began = clock.now()
             affordable = ((deadline - began) / pace - len(_QUENCH)) / (stages - stage)
             count = math.ceil(max(1, min(sweeps / stages, affordable)))
             betas = self._betas(np.linspace(marks[stage], marks[stage + 1], count + 1))
             chains.sweep(count, betas[1:, None])
             if select and stage + 1 < stages:
                 _resample(chains, _SELECTION * (betas[-1] - betas[0]), rng)
-            pace = max(time.monotonic() - began, 1e-9) / count
+            pace = max(clock.now() - began, 1e-9) / count
         chains.sweep(len(_QUENCH), betas[-1] * _QUENCH)
         return self.ranked(chains)
 
@@ -122,3 +115,26 @@ def _resample(chains: Chains, step: float, rng: np.random.Generator) -> None:
     totals = np.cumsum(np.exp(log_weights - log_weights.max()))
     marks = (np.arange(LANES) + rng.random()) / LANES * totals[-1]
     chains.spins = chains.spins[np.searchsorted(totals, marks)]
+
+
+def _cool(system: System, rungs: int, key: int, run: Run) -> tuple[Chains, Floats]:
+    """The chains after the survey, and their memory at each beta = 2^rung."""
+    chains, memory = open_chains(system, range(LANES), key, run), np.ones(rungs)
+    for rung in range(rungs):
+        chains.sweep(1, 2.0**rung)
+        before = chains.words
+        chains.sweep(2, 2.0**rung)
+        now = chains.words
+        apart = np.bitwise_count(now ^ (now >> 1 | now << LANES - 1)).sum()
+        memory[rung] = 1 - np.bitwise_count(now ^ before).sum() / max(apart, 1)
+        if memory[rung] > _FROZEN:
+            break
+    return chains, memory
+
+
+def _rungs_to_freeze(model: Model) -> int:
+    """Enough doublings of beta to settle the lighter terms, such as those beside a penalty."""
+    J = model.J
+    sizes = abs(np.concatenate([J.pairs.ravel() if J.is_dense else J.pairs.data, model.h]))
+    light = np.quantile(sizes[sizes > 0], 0.1) if sizes.any() else 1.0
+    return min(4 - math.floor(math.log2(light)), _DOUBLE_RUNGS)

@@ -18,6 +18,7 @@ def split(model: Model, run: Run) -> Split | None:
     factors = find_factors(model.J, run)
     if factors is None:
         return None
+    model = model.tamed()
     try:
         if factors.rest is None and not factors.W.size:
             return ExactSplit(model, factors.U, run)

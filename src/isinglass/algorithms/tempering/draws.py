@@ -72,8 +72,8 @@ class Tempering(Sampler):
         self._batch = max(1, int(min(fitting, _BATCH_SECONDS / each)))
         kind = "ladders of tempered chains" if len(plan.betas) > 1 else "chains"
         self.reason = (
-            f"no theorem applies, but {self._diagnostics['ladders']} {kind} from annealed and "
-            "scattered starts agree"
+            f"No theorem applies, but {self._diagnostics['ladders']} {kind} from annealed and "
+            "scattered starts agree."
         )
 
     @property

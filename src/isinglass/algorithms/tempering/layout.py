@@ -6,7 +6,7 @@ import numpy as np
 
 from isinglass.algorithms.tempering.ladder import Barrier
 from isinglass.algorithms.tempering.record import READINGS
-from isinglass.algorithms.tempering.team import CALL_SECONDS, Plan
+from isinglass.algorithms.tempering.team import STEP_OVERHEAD, Plan
 from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
 from isinglass.kernels.bits import LANES
@@ -16,7 +16,7 @@ from isinglass.kernels.system import System
 
 _CHEAP, _DEAR = 1e-5, 3e-4
 """Predicted seconds of a sweep of one block. Cheap models get more ladders and dear ones fewer."""
-_TEAM_SECONDS = 4 * CALL_SECONDS
+_TEAM_SECONDS = 4 * STEP_OVERHEAD
 _MOST_SWEEPS = 4
 _PLAIN_STEPS, _LADDER_STEPS = 2, 16
 """Steps per cluster move, which costs about 16 sweeps. On a ladder each step also feeds log Z."""
@@ -38,7 +38,7 @@ def arrange(
     while together < ladders and together * len(betas) / LANES * sweep < _TEAM_SECONDS:
         together *= 2
     blocks = together * len(betas) // LANES
-    sweeps = min(math.ceil(CALL_SECONDS / (blocks * sweep)), _MOST_SWEEPS)
+    sweeps = min(math.ceil(STEP_OVERHEAD / (blocks * sweep)), _MOST_SWEEPS)
     steps = 1 if bonds is None else _PLAIN_STEPS if barrier is None else _LADDER_STEPS
     plan = Plan(system, bonds, betas, sweeps, steps, flips=barrier is not None)
     return plan, [range(first, first + together) for first in range(0, ladders, together)]

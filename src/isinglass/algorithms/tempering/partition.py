@@ -109,8 +109,8 @@ class _Estimate:
         value = float(np.clip(value, *self._bounds))
         low, high = np.clip([value - error, value + error], *self._bounds).tolist()
         reason = (
-            "no theorem applies, but ladders from annealed and "
-            "scattered starts agree with each other and with annealing"
+            "No theorem applies, but ladders from annealed and "
+            "scattered starts agree with each other and with annealing."
         )
         return LogZ(
             value,
@@ -118,7 +118,7 @@ class _Estimate:
             high,
             guarantee,
             "tempering",
-            reason if guarantee == "heuristic" else "the run did not finish",
+            reason if guarantee == "heuristic" else "The run did not finish.",
             self._confidence,
             self._bounds,
             rounds.updates,

@@ -14,7 +14,7 @@ from isinglass.kernels.clusters import Bonds, Clusters
 from isinglass.kernels.groups import new_key
 from isinglass.kernels.system import System
 
-CALL_SECONDS = 4e-5
+STEP_OVERHEAD = 4e-5
 """The predicted time that Python adds to each step of a team."""
 _SWAP_SECONDS = 2e-6
 """The predicted time of the swaps of one block."""
@@ -55,7 +55,7 @@ class Plan:
     def seconds(self, blocks: int) -> float:
         """The predicted time of one move of a team."""
         sweep = self.system.n * self.system.step_seconds
-        step = CALL_SECONDS + blocks * (self.sweeps * sweep + _SWAP_SECONDS)
+        step = STEP_OVERHEAD + blocks * (self.sweeps * sweep + _SWAP_SECONDS)
         return self.steps * step + (blocks * self.bonds.seconds if self.bonds else 0)
 
 
