@@ -42,10 +42,7 @@ def coo_file(folder: Path, lines: int) -> Row:
 def uai_file(folder: Path, factors: int) -> Row:
     from pgmpy.readwrite import UAIReader
 
-    edges = random_edges(factors)
-    J = np.zeros((edges["source"].max() + 1,) * 2)
-    J[edges["source"], edges["target"]] = edges["weight"]
-    ig.save(ig.Model(J + J.T), path := folder / "model.uai", recode=True)
+    ig.save(ig.models.ring(factors, couplings="gaussian", rng=0), path := folder / "model.uai", recode=True)
     peers = {"pgmpy": lambda: UAIReader(str(path)).get_model()}
     return race(f"load a UAI file of {factors:,} pairs", lambda: ig.load(path), peers, target=1)
 

@@ -183,7 +183,7 @@ def _by_pandas(
     )
     types = dict.fromkeys(range(width), "object") | dict.fromkeys(ends * numbered, "int64")
     pairs, values = [], []
-    for piece in filter(str.strip, table.pieces(2**24)):
+    for piece in filter(str.strip, table.pieces(2**21)):
         frame = pd.read_csv(
             io.BytesIO(piece.encode()),
             sep=r"\s+" if table.separator == " " else table.separator,

@@ -203,7 +203,7 @@ def read_graphs(path: PathLike) -> list[Model]:
     with reading(path) as source:
         if not detect.container(source) and detect.text_format(source) in ("graph6", "sparse6"):
             return [graphs.read_graph6(*line) for line in graphs.graph6_lines(source.text)]
-        model, _, clamp = parse(source, None)
+        model, _, clamp, _ = parse(source, None)
         if not isinstance(model, Model):
             raise ModelError("this is a saved result, and not a graph")
         return [model.clamp(clamp) if clamp else model]
