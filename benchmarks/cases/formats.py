@@ -42,7 +42,11 @@ def coo_file(folder: Path, lines: int) -> Row:
 def uai_file(folder: Path, factors: int) -> Row:
     from pgmpy.readwrite import UAIReader
 
-    ig.save(ig.models.ring(factors, couplings="gaussian", rng=0), path := folder / "model.uai", recode=True)
+    ig.save(
+        ig.models.ring(factors, couplings="gaussian", rng=0),
+        path := folder / "model.uai",
+        recode=True,
+    )
     peers = {"pgmpy": lambda: UAIReader(str(path)).get_model()}
     return race(f"load a UAI file of {factors:,} pairs", lambda: ig.load(path), peers, target=1)
 

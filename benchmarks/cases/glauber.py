@@ -1,7 +1,9 @@
 """Raw sweeps: the five workloads, graphs of uneven degree, few chains and two threads."""
 
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, wait
 from functools import partial
+from multiprocessing import get_context
 
 import networkx as nx
 import numpy as np
@@ -78,12 +80,21 @@ def run() -> Iterator[Row]:
     tiny = ig.models.sherrington_kirkpatrick(20, 0.2, rng=0)
     for chains in (1, 10):
         ours = partial(ig.glauber, tiny, 100, chains=chains)
-        job = f"A repeated small call: 20 spins, 100 sweeps, {chains} chains"
+        job = f"A repeated small call: 20 spins, 100 sweeps, {chains} read{'s' * (chains > 1)}"
         yield race(job, ours, peers.dwave(tiny, 100, chains), 1)
 
-    model = ig.models.lattice((64, 64), CRITICAL)
-    calls = {k: partial(ig.glauber, model, 1000, chains=1024, threads=k) for k in (1, 2)}
-    times = best_times({str(k): call for k, call in calls.items()})
+    yield from two_threads()
+
+
+def two_threads() -> Iterator[Row]:
+    """Two processes that share nothing show what the machine's second core is worth."""
+    job = partial(ig.glauber, ig.models.lattice((64, 64), CRITICAL), 300, rng=0)
+    half = partial(job, chains=512, threads=1)
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        calls = {str(k): partial(job, chains=1024, threads=k) for k in (1, 2)}
+        calls["apart"] = lambda: wait([pool.submit(half), pool.submit(half)])
+        times = best_times(calls, 12)
     yield versus(
         "Two threads: 1,024 chains on the torus", times["2"], "one thread", times["1"], 1.8
     )
+    yield versus("The same as two separate processes", times["apart"], "one thread", times["1"])

@@ -130,6 +130,6 @@ def run() -> Iterator[Row]:
     for warm_up in ("G11", "G32"):
         ig.maxcut(ig.load(DATA / "gset" / f"{warm_up}.txt"), sweeps=1)
     for name, answer in answers.items():
-        if {"max_cut", "max_value", "ground_energy"} & set(answer):
+        if name.startswith(("gset/", "qubo/", "biqmac/", "spinglass/")):
             yield best_known(name, answer)
     yield from (cut_against_dwave(name) for name in answers if name.startswith("gset/"))
