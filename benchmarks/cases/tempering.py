@@ -28,7 +28,7 @@ def run() -> Iterator[Row]:
     yield swendsen_wang(64, 100)
     yield from family(200)
     if DATA:
-        yield from uai(60)
+        yield from uai(20)
         yield mnist(600)
 
 

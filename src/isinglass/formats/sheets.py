@@ -113,6 +113,7 @@ def pick(index: int | None, count: int, what: str) -> int:
     """Which of the things in one file to read."""
     if (index is None and count > 1) or (index or 0) >= count:
         raise ModelError(
-            f"the file holds {count:,} {what}: choose one with an index (--index) from 0 to {count - 1}"
+            f"the file holds {count:,} {what}: choose one with an index (--index) "
+            f"from 0 to {count - 1}"
         )
     return index or 0
