@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import peers
-from harness import DATA, Row, best_times, duration, fresh, measured, race
+from harness import DATA, Row, best_times, duration, fresh, measured, race, timed
 
 import isinglass as ig
 
@@ -60,8 +60,14 @@ def run() -> Iterator[Row]:
         yield Row(job, f"{duration(seconds)}, {peak / 1e6:.0f} MB")
 
     for name, model in models():
-        found = ig.log_z(model, method="anneal", rng=0)
-        seconds = best_times({"": lambda m=model: ig.log_z(fresh(m), rng=0, threads=1)})[""]
-        yield Row(
-            f"Certified log Z to 0.05: {name}", f"{duration(seconds)}, {found.updates:.2g} updates"
-        )
+        ig.log_z(model, tol=1, rng=0)
+        seconds, updates = sorted(annealed(model, seed) for seed in range(3))[1]
+        job = f"Certified log Z to 0.05, median of 3 seeds: {name}"
+        yield Row(job, f"{duration(seconds)}, {updates:.2g} updates")
+
+
+def annealed(model: ig.Model, seed: int) -> tuple[float, int]:
+    found = []
+    return timed(lambda: found.append(ig.log_z(fresh(model), rng=seed, threads=1))), found[
+        0
+    ].updates

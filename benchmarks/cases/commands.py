@@ -44,7 +44,7 @@ def run() -> Iterator[Row]:
         for line, most in COMMANDS.items():
             ours = partial(python, "-m", "isinglass", *line.split())
             ours()
-            times = best_times({"ours": ours, "imports": imports}, 5)
+            times = best_times({"ours": ours, "imports": imports})
             ratio = times["ours"] / times["imports"]
             cells = duration(times["ours"]), f"the imports {duration(times['imports'])}"
             yield Row(

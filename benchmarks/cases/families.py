@@ -55,7 +55,7 @@ def round_trip(model: ig.Model, name: str) -> object:
         return ig.load(Path(folder, name))
 
 
-ONE = {"threads": 1, "rng": 0, "time_limit": 10}
+ONE = {"threads": 1, "rng": 0, "time_limit": 15}
 JOBS: dict[str, Callable[[ig.Model], object]] = {
     "certify": ig.certify,
     "glauber, 100 sweeps": partial(ig.glauber, sweeps=100, **ONE),

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -80,7 +81,14 @@ def test_executors(executor, name, monkeypatch):
 def test_a_process_of_the_pool_is_killed(fork, name, monkeypatch):
     expected = on_one_thread(name)
     victim = psutil.Process(fork.submit(os.getpid).result())
-    count_submissions(fork, monkeypatch, lambda futures: len(futures) == 3 and victim.kill())
+
+    def kill(futures):
+        if len(futures) == 2:
+            victim.kill()
+            while not fork._broken:  # or the other worker might finish the job unawares
+                time.sleep(0.005)
+
+    count_submissions(fork, monkeypatch, kill)
     with pytest.warns(UserWarning, match="the executor broke"):
         np.testing.assert_equal(outcome(name, executor=fork), expected)
 

@@ -153,8 +153,8 @@ def test_a_time_limit_keeps_the_finished_draws():
     model = ig.models.random_regular(2000, 6, 0.08, rng=0)
     whole = ig.sample(model, 1024, method="glauber", rng=0)
     with pytest.raises(ig.NotConverged, match="time limit") as stop:
-        ig.sample(model, 500_000, method="glauber", rng=0, time_limit=1)
+        ig.sample(model, 900_000, method="glauber", rng=0, time_limit=2)
     kept = stop.value.result
-    assert 0 < len(kept) < 500_000
+    assert 0 < len(kept) < 900_000
     assert (kept.guarantee, kept.labels) == (whole.guarantee, whole.labels)
     assert set(np.unique(kept.states)) == {-1, 1}

@@ -1,5 +1,6 @@
 """The command ``isinglass``. Each subcommand parses, calls the library and prints."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -62,7 +63,11 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """The entry point."""
-    sys.exit(execute(sys.argv[1:]))
+    # Imports make millions of objects that live to the end, so collecting them often is wasted.
+    gc.set_threshold(200_000)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str, status: int, error: BaseException | None = None) -> int:

@@ -16,6 +16,7 @@ _SEARCH_SHARE = 0.15
 
 _TRIES, _TRIES_IN_VAIN = 200, 12
 _TRY_SECONDS, _EDGE_SECONDS, _SCOPE_SECONDS = 3e-4, 3e-7, 4e-9
+_EXPECTED_FILL = 2**20
 _NEARLY_DONE = 100
 """A greedy order that is stuck with more vertices than this will not be saved by luck."""
 
@@ -137,7 +138,8 @@ class Search:
         bits = np.log2(np.maximum(self._sizes[sites], 2))
         most = np.log2(np.maximum(self._most(), 1))[self._component[sites]] + 1e-6
         neighbours = graph.indices.astype(np.int64)
-        room, fitted = 1 << (2 * graph.nnz + 1024).bit_length(), False
+        fill = min(6 * graph.nnz, _EXPECTED_FILL)  # running out of room means starting again
+        room, fitted = 1 << (2 * graph.nnz + fill + 1024).bit_length(), False
         while not fitted:
             gone, fitted = graphs.greedy(graph.indptr, neighbours, bits, most, bias, grow, room)
             room *= 4
