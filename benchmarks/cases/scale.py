@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from harness import Row, best_times, timed, versus
+from harness import Row, best_times, duration, measured, timed, versus
 
 import isinglass as ig
+from isinglass.formats import read_blocks
 
 JOB_SECONDS = 60
 SIDE, DENSE_SPINS, GPU_CHAINS = 32, 4096, 16_384
@@ -15,6 +18,7 @@ SPARSE_SWEEPS, DENSE_SWEEPS = 4000, 100
 
 
 def run() -> Iterator[Row]:
+    yield streamed(100_000, 100_000)
     if find_spec("distributed"):
         yield dask_beside_threads()
     if has_gpu():
@@ -24,6 +28,23 @@ def run() -> Iterator[Row]:
 
 def sweeping(model: ig.Model, sweeps: int, chains: int, **options: Any) -> Callable[[], object]:
     return lambda: ig.glauber(model, sweeps, chains=chains, rng=0, progress=False, **options)
+
+
+def streamed(n: int, draws: int) -> Row:
+    """Write the draws to a temporary folder, and read them back block by block."""
+    model = ig.models.ring(n, 0.01)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "draws.npz")
+
+        def call() -> None:
+            ig.sample(model, draws, method="glauber", output=path)
+            assert sum(map(len, read_blocks(path))) == draws
+
+        seconds, peak = measured(call)
+    job = f"{n * draws / 1e9:g} GB of draws, written and read back: added memory"
+    return Row(
+        job, f"{peak / 1e6:.0f} MB, in {duration(seconds)}", target="under 1 GB", met=peak < 1e9
+    )
 
 
 def dask_beside_threads() -> Row:
