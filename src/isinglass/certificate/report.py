@@ -155,6 +155,5 @@ def _why_not(J: Couplings, width: float, norm: float, max_beta: float) -> str:
 
 def _largest_degree(J: Couplings) -> int:
     """Exact without a low-rank part, and otherwise an upper bound."""
-    degrees = np.count_nonzero(J.pairs, axis=1) if J.is_dense else np.diff(J.pairs.indptr)
     others = np.bincount(J.U.indices, minlength=J.rank) - 1
-    return int(min((degrees + (J.U != 0) @ others).max(), J.n - 1))
+    return int(min((J.degrees + (J.U != 0) @ others).max(), J.n - 1))

@@ -96,6 +96,14 @@ class Couplings:
         """Whether ``pairs`` is a dense array."""
         return isinstance(self.pairs, np.ndarray)
 
+    @property
+    def degrees(self) -> Array:
+        """Each spin's number of non-zero pairs outside the low-rank part."""
+        pairs = self.pairs
+        return np.asarray(
+            np.count_nonzero(pairs, axis=1) if self.is_dense else np.diff(pairs.indptr)
+        )
+
     @cached_property
     def pair_count(self) -> int:
         """The number of non-zero pairs outside the low-rank part."""
@@ -185,7 +193,7 @@ class Couplings:
         """The number of each spin's connected component, counted from 0."""
         from scipy.sparse.csgraph import connected_components
 
-        if self.is_dense and (np.count_nonzero(self.pairs, axis=1) >= self.n / 2).all():
+        if self.is_dense and (self.degrees >= self.n / 2).all():
             return np.zeros(self.n, np.int32)
         graph = sparse.csr_array(self.pairs)
         if self.rank:  # each factor is one more vertex, joined to its spins

@@ -194,6 +194,11 @@ class Model:
         """offset + trace(J)/2: the part of every log weight that no spin changes."""
         return self.offset + float(self.J.diagonal().sum()) / 2
 
+    def term_sizes(self) -> Floats:
+        """The absolute values of the stored pairs and the fields, some of which may be zero."""
+        pairs = self.J.pairs.ravel() if self.J.is_dense else self.J.pairs.data
+        return abs(np.concatenate([pairs, self.h]))
+
     def polynomial(self) -> tuple[Couplings, Floats, float]:
         """(W, t, c) with log weight = sum_{i<j} W_ij v_i v_j + t'v + c on the model's values v."""
         J = self.J.without_diagonal()

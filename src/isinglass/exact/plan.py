@@ -69,7 +69,7 @@ class Plan:
         if thin.any() and not J.is_dense:
             tangled[job.component[in_wide_minor(J.pairs, _MAX_WIDTH)]] = True
             thin &= ~tangled
-            tangled &= job.total(np.diff(J.pairs.indptr)) < _TWIN_DEGREE * job.spins
+            tangled &= job.total(J.degrees) < _TWIN_DEGREE * job.spins
         yield from self._eliminate(
             thin & (STEP_SECONDS * job.spins < self._ceiling), np.arange(J.n)
         )
@@ -103,8 +103,7 @@ def affordable(seconds: Floats, budget: float) -> bool:
 
 def _thin(J: Couplings, component: Array, count: int) -> Array:
     """Which components may be narrow: treewidth w allows w edges a spin and cliques of w + 1."""
-    degrees = np.count_nonzero(J.pairs, axis=1) if J.is_dense else np.diff(J.pairs.indptr)
-    excess = degrees / 2 - _MAX_WIDTH
+    excess = J.degrees / 2 - _MAX_WIDTH
     if J.rank:
         cliques = np.bincount(J.U.indices, minlength=J.rank)
         excess[abs(J.U) @ (cliques > _MAX_WIDTH + 1) > 0] = math.inf

@@ -71,7 +71,7 @@ def _require_digits(model: Model) -> None:
     J = model.J
     lost = _LOST_BELOW * float(J.row_sums.max(initial=0))
     if lost > _NEGLIGIBLE:
-        sizes = abs(np.concatenate([J.pairs.ravel() if J.is_dense else J.pairs.data, model.h]))
+        sizes = model.term_sizes()
         if (swamped := (sizes > _NEGLIGIBLE) & (sizes < lost)).any():
             raise ModelError(
                 f"double precision cannot add terms of {sizes[swamped].max():.3g} to couplings of "

@@ -74,10 +74,10 @@ class CpuChains(Chains):
         system = self.system
         if not 0 < lanes <= _MOST_LONE_CHAINS or system.factors is not None:
             return False
-        if stages * len(sites) < _FEWEST_LONE_STEPS and system.dense is None:
-            return False
         if system.dense is not None:
             return stages * len(sites) > system.n  # it starts by summing every pull
+        if stages * len(sites) < _FEWEST_LONE_STEPS:
+            return False
         as_lanes = system.n * system.step_seconds
         return sites is system.order and stages > 1 and lanes * system.strips.seconds < as_lanes
 

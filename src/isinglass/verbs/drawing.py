@@ -13,6 +13,7 @@ from isinglass.core.model import Model
 from isinglass.core.results import Draws, weakest
 from isinglass.core.run import Run
 from isinglass.core.types import Spins
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.groups import new_key
 from isinglass.verbs import planner
 
@@ -55,7 +56,7 @@ class Drawing:
 
     def batches(self, start: int = 0) -> Batches:
         """The -1/+1 draws from number ``start`` on."""
-        wanted = range(start - start % 64, self.count)
+        wanted = range(start - start % LANES, self.count)
         skip = start - wanted.start
         with closing(self._joined(wanted)) as batches:
             for batch in batches:

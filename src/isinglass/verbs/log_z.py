@@ -9,7 +9,7 @@ import numpy as np
 from isinglass import exact
 from isinglass.algorithms.sampler import Sampler
 from isinglass.core.arguments import generator, one_of, positive, probability
-from isinglass.core.errors import NotConverged, OutOfTime, TooLarge
+from isinglass.core.errors import NotConverged, OutOfTime, TooLarge, keeping
 from isinglass.core.model import Model, require_model
 from isinglass.core.results import LogZ, weakest
 from isinglass.core.run import Run
@@ -78,7 +78,7 @@ def _by_parts(
         return _best(parts[0], tol, confidence, new_key(rng), run)
     open_spins = sum(part.model.n for part in parts if part.solver is None)
     answers: list[LogZ] = []
-    for part in sorted(parts, key=lambda part: part.solver is None):
+    for part in parts:
         # The parts share what is left of the tolerance and of the failure chance, by their size.
         share = part.model.n / open_spins if part.solver is None else 0.5
         open_spins -= part.model.n * (part.solver is None)
@@ -88,11 +88,10 @@ def _by_parts(
             answers.append(_best(part, share * width, 1 - share * failure, new_key(rng), run))
         except (NotConverged, KeyboardInterrupt) as stop:
             # One part's interval says nothing of the whole, unless it is the last part.
-            partial = vars(stop).get("result")
-            vars(stop)["result"] = None
+            partial = getattr(stop, "result", None)
             if isinstance(partial, LogZ) and len(answers) == len(parts) - 1:
-                vars(stop)["result"] = _sum(model, parts, [*answers, partial])
-            raise
+                raise keeping(stop, _sum(model, parts, [*answers, partial])) from None
+            raise keeping(stop, None) from None
     return _sum(model, parts, answers)
 
 
@@ -100,9 +99,8 @@ def _sum(model: Model, parts: list[planner.Part], answers: list[LogZ]) -> LogZ:
     def total(values: list[float]) -> float:
         return math.fsum([model.offset, *values])
 
-    ordered = sorted(parts, key=lambda part: part.solver is None)
     method, reason = planner.joined(
-        [each.method for each in answers], [each.reason for each in answers], ordered
+        [each.method for each in answers], [each.reason for each in answers], parts
     )
     guarantee = weakest([each.guarantee for each in answers])
     ends = [(each.low, each.high) if each.bounds is None else each.bounds for each in answers]
@@ -127,10 +125,9 @@ def _best(part: planner.Part, tol: float, confidence: float, key: int, run: Run)
         if part.solver:
             return _exactly(part.solver, run)
         split = planner.outlier_split(model, run)
-        budget = _exact_budget(model, tol, run)
-        if split and split.guarantee == "exact" and split.seconds <= budget:
+        if split and split.guarantee == "exact":  # finding it has already done the sum
             return split.log_z(tol, confidence, key, run)
-        if solver := exact.solver(model, "log_z", run, budget=budget):
+        if solver := exact.solver(model, "log_z", run, budget=_exact_budget(model, tol, run)):
             return _exactly(solver, run)
     except TooLarge:  # a determinant that cannot keep its digits finds that out as it runs
         pass

@@ -34,7 +34,7 @@ _SPINS_PER_WAIT = 10**8
 _FAST_MIXING = 1000
 """Certified sweeps up to which coupling from the past is not tried: it could gain little."""
 _SMALL = 16
-"""Components of up to this many spins are always solved exactly, all together."""
+"""Components of up to this many spins form one part, which is offered to the exact methods."""
 _SPLITS: "WeakKeyDictionary[Model, Split | None]" = WeakKeyDictionary()
 
 
@@ -51,7 +51,7 @@ def parts(model: Model, task: exact.Task, run: Run, **needs: Any) -> list[Part]:
     """Split a model so that no easy component has to take the method of a hard one.
 
     The parts' models have no offset, unless there is only one. Components without a quick exact
-    answer stay together if one theorem covers them all.
+    answer come last, and stay together if one theorem covers them all.
     """
     whole = Part(np.arange(model.n), model, exact.solver(model, task, run, budget=QUICK, **needs))
     if whole.solver or needs.get("pairs") is not None or not model.J.components.any():

@@ -134,7 +134,6 @@ def _cool(system: System, rungs: int, key: int, run: Run) -> tuple[Chains, Float
 
 def _rungs_to_freeze(model: Model) -> int:
     """Enough doublings of beta to settle the lighter terms, such as those beside a penalty."""
-    J = model.J
-    sizes = abs(np.concatenate([J.pairs.ravel() if J.is_dense else J.pairs.data, model.h]))
+    sizes = model.term_sizes()
     light = np.quantile(sizes[sizes > 0], 0.1) if sizes.any() else 1.0
     return min(4 - math.floor(math.log2(light)), _DOUBLE_RUNGS)
