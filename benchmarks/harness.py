@@ -12,6 +12,7 @@ import isinglass as ig
 
 DATA = Path(os.environ["ISINGLASS_DATA"]) if os.environ.get("ISINGLASS_DATA") else None
 """The folder of public instances. Cases that need it yield nothing without it."""
+_STATUS = Path("/proc/self/status")
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,13 @@ def measured(call: Callable[[], object]) -> tuple[float, float]:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or the call could hide in memory that was freed earlier
     Path("/proc/self/clear_refs").write_text("5")
-    before = _peak()
-    return timed(call), _peak() - before
+    before = peak_in(_STATUS)
+    return timed(call), peak_in(_STATUS) - before
 
 
-def _peak() -> float:
-    return 1024 * float(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def peak_in(status: Path) -> float:
+    """The peak resident bytes in a process's status file."""
+    return 1024 * float(status.read_text().partition("VmHWM:")[2].split()[0])
 
 
 def fresh(model: ig.Model) -> ig.Model:
