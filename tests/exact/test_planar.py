@@ -7,10 +7,10 @@ from oracles import brute_log_z
 from scipy.spatial import Delaunay
 
 from isinglass import exact
-from isinglass.core.errors import ModelError, TooLarge
+from isinglass.core.errors import ModelError, OutOfTime, TooLarge
 from isinglass.core.model import Model
 from isinglass.core.run import Run
-from isinglass.exact import plan
+from isinglass.exact import plan, planar
 from isinglass.exact.embedding import embed
 from isinglass.exact.offers import LostDigits
 from isinglass.exact.planar import Planar
@@ -102,3 +102,11 @@ def test_elimination_stands_in_for_a_determinant_that_loses_its_digits():
     wide = weighted(nx.grid_2d_graph(40, 40), lambda: rng.choice([-1000, 1000]))
     with pytest.raises(TooLarge, match="loses its digits"):
         exact.require_solver(wide, "log_z", RUN).log_z(RUN)
+
+
+def test_a_factorisation_that_would_pass_the_time_limit_is_not_started(monkeypatch):
+    solver = exact.require_solver(Model.from_graph(nx.grid_2d_graph(30, 30)), "log_z", RUN)
+    monkeypatch.setattr(planar, "_FACTOR_SECONDS", 1.0)
+    with pytest.raises(OutOfTime, match="would take about"):
+        solver.log_z(Run(time_limit=1000))
+    assert solver.log_z(RUN) > 0

@@ -324,7 +324,7 @@ def test_tiny_models_need_no_numba():
 
 def test_expanders_are_dismissed_and_narrow_graphs_are_not():
     def wide(model):
-        return len(in_wide_minor(model.J.pairs, 28)) > 0
+        return len(in_wide_minor(model.J.pairs, 28, RUN)) > 0
 
     assert wide(ig.models.random_regular(10_000, 3, rng=0))
     assert not wide(ig.models.lattice((14, 400)))

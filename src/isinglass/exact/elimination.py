@@ -34,7 +34,7 @@ def eliminate(network: Network, run: Run, *, budget: float = math.inf) -> "Elimi
             f"no elimination order was found whose tables each fit {format_bytes(8 * MAX_ENTRIES)}"
             f"{within_budget}: the graph is too wide for variables of {network.sizes.max()} states"
         )
-    return Elimination(network, graph, search.rank)
+    return Elimination(network, graph, search.rank, run)
 
 
 @dataclass
@@ -63,9 +63,9 @@ class Elimination:
         The predicted time of `log_z` on one core.
     """
 
-    def __init__(self, network: Network, graph: Sparse, rank: Array) -> None:
+    def __init__(self, network: Network, graph: Sparse, rank: Array, run: Run) -> None:
         self.network = network
-        self._relayed, self._schedule = lay_out(network, graph, rank)
+        self._relayed, self._schedule = lay_out(network, graph, rank, run)
         self._fixed = len(self._relayed.unary) + len(network.tables)
         self._for_draws: _Pass | None = None
         self.width, self.seconds = self._schedule.width, float(self._schedule.elapsed[-1])
@@ -73,9 +73,8 @@ class Elimination:
     def bytes(self, task: Task) -> float:
         """The predicted memory of a task, apart from the draws themselves."""
         plan = self._schedule
-        entries = 2 * self._fixed + self._room(task != "log_z") + int(plan.entries.max(initial=0))
-        if task != "log_z":
-            entries += sum(int(plan.height[start]) for start, _ in plan.segments)
+        messages = plan.stack if task == "log_z" else plan.held(plan.segments)
+        entries = 2 * self._fixed + messages + int(plan.entries.max(initial=0))
         return 8.0 * (entries + plan.stack * (task == "marginals") + 4 * len(plan.steps.factors))
 
     def log_z(self, run: Run) -> float:
@@ -119,12 +118,6 @@ class Elimination:
         assert done is not None
         return np.asarray(self._choose(done, 1, np.random.default_rng(0), run)[0])
 
-    def _room(self, keep: bool) -> int:
-        """The entries that messages take up at once."""
-        plan = self._schedule
-        held = [plan.height[a] + plan.kept[b] - plan.kept[a] for a, b in plan.segments if keep]
-        return int(max([plan.stack, *held]))
-
     def _sum(self, task: Task, unary: Floats, run: Run) -> _Pass:
         done = self._forward(task, LINEAR, unary, run) or self._forward(task, LOGS, unary, run)
         assert done is not None
@@ -139,7 +132,7 @@ class Elimination:
                 f"past the limit of {format_bytes(MAX_BYTES)}"
             )
         require_memory(size, "elimination")
-        data = np.empty(self._fixed + self._room(task != "log_z"))
+        data = np.empty(self._fixed + (plan.stack if task == "log_z" else plan.room(plan.segments)))
         relays = network.unary[len(unary) :]
         tables = np.concatenate([unary, relays, network.tables], out=data[: self._fixed])
         table_at = np.append(starts(network.sizes)[:-1], len(network.unary) + network.table_at)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from isinglass.core.run import Run
 from isinglass.core.types import Array, Sparse
 
 _REGIONS = 128
@@ -22,7 +23,7 @@ def adjacency(n: int, edges: Array) -> Sparse:
     return sparse.csr_array((np.ones(2 * len(u), bool), ends), (n, n))
 
 
-def in_wide_minor(graph: Sparse, width: float) -> Array:
+def in_wide_minor(graph: Sparse, width: float, run: Run) -> Array:
     """Some vertices whose components have a treewidth above ``width``, or none if it cannot tell.
 
     A few regions are grown and contracted. If some of them each touch more than ``width`` of the
@@ -34,32 +35,22 @@ def in_wide_minor(graph: Sparse, width: float) -> Array:
         return np.zeros(0, np.int32)
     from isinglass.exact.graphs import grow_regions
 
-    queue, region = np.empty(min(n, 3 * _REGIONS * math.isqrt(n)), np.int32), np.zeros(n, np.uint8)
-    seeds = queue[:_REGIONS] = np.arange(_REGIONS) * n // _REGIONS
-    region[seeds] = 1 + np.arange(_REGIONS)
-    touching = np.zeros((_REGIONS + 1, _REGIONS + 1), bool)
-    first, neighbours = (x.astype(np.int32, copy=False) for x in (graph.indptr, graph.indices))
-    grow_regions(first, neighbours, _REGIONS, queue, region, touching)
-    touching = touching[1:, 1:] & ~np.eye(_REGIONS, dtype=bool)
+    seeds = np.arange(_REGIONS) * n // _REGIONS
+    _, touching = grow_regions(graph, seeds, min(n, 3 * _REGIONS * math.isqrt(n)), run)
     while not (kept := touching.sum(axis=1) > width).all():
         seeds, touching = seeds[kept], touching[np.ix_(kept, kept)]
     return np.asarray(seeds)
 
 
-def small_minors(graph: Sparse) -> Iterator[Sparse]:
+def small_minors(graph: Sparse, run: Run) -> Iterator[Sparse]:
     """Yield a ball in a large connected graph, then the graph with whole regions contracted.
 
     The first shows up a lattice and the second an expander.
     """
-    from scipy.sparse import csgraph
+    from isinglass.exact.graphs import grow_regions
 
     n = graph.shape[0]
-    ball = csgraph.breadth_first_order(graph, n // 2, return_predecessors=False)[:_VERTICES]
+    ball, _ = grow_regions(graph, np.array([n // 2]), _VERTICES, run)
     yield graph[ball][:, ball]
     seeds = np.random.default_rng(0).choice(n, _VERTICES, replace=False)
-    nearest = csgraph.dijkstra(
-        graph, indices=seeds, unweighted=True, min_only=True, return_predecessors=True
-    )[2]
-    region = np.zeros(n, np.int32)
-    region[seeds] = np.arange(_VERTICES)
-    yield adjacency(_VERTICES, region[nearest][np.column_stack(sparse.triu(graph).coords)])
+    yield sparse.csr_array(grow_regions(graph, seeds, n, run)[1])

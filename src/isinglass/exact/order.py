@@ -1,54 +1,33 @@
 """Find a cheap elimination order for each connected component."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse
-from isinglass.exact import graphs
-from isinglass.exact.costs import MAX_ENTRIES, READ_SECONDS, STEP_SECONDS
+from isinglass.exact.cells import row_orders
+from isinglass.exact.costs import MAX_ENTRIES, READ_SECONDS
+from isinglass.exact.graphs import breadth_first
+from isinglass.exact.greedy import greedy
 from isinglass.exact.minors import LARGE, small_minors
+from isinglass.exact.tracing import trace
 
 _SEARCH_SHARE = 0.15
 """The search stops when it has cost this share of the best elimination so far."""
 
 _TRIES, _TRIES_IN_VAIN = 200, 12
 _TRY_SECONDS, _EDGE_SECONDS, _SCOPE_SECONDS = 3e-4, 3e-7, 4e-9
-_EXPECTED_FILL = 2**20
+_ROWS_SECONDS = 1e-3
 _NEARLY_DONE = 100
 """A greedy order that is stuck with more vertices than this will not be saved by luck."""
-
-
-@dataclass(frozen=True)
-class Trace:
-    """What each step of an order does; see `graphs.trace`."""
-
-    scope_at: Array
-    scopes: Array
-    entries: Floats
-    seconds: Floats
-
-
-def trace(graph: Sparse, sizes: Array, component: Array, order: Array, most: Floats) -> Trace:
-    """Follow an order over whole components, dropping those with a message past ``most``."""
-    room = 4 * len(order)
-    while True:
-        scopes = np.empty(room, np.int32)
-        at, entries, reads, fitted = graphs.trace(
-            graph.indptr, graph.indices, sizes, component, order, most, scopes
-        )
-        if fitted:
-            return Trace(at, scopes[: at[-1]], entries, STEP_SECONDS + READ_SECONDS * reads)
-        room *= 4
 
 
 class Search:
     """The best order found for each component of a graph.
 
-    A breadth-first sweep, which suits trees and lattices, comes first. Greedy orders follow for as
-    long as a component costs enough to repay them.
+    A breadth-first sweep, which suits trees and lattices, comes first, then sweeps by the rows of
+    a graph of cells. Greedy orders follow for as long as a component costs enough to repay them.
 
     Parameters
     ----------
@@ -68,13 +47,14 @@ class Search:
     def __init__(
         self, graph: Sparse, sizes: Array, component: Array, ceiling: Floats, run: Run
     ) -> None:
-        self._graph, self._sizes = graph, sizes.astype(np.int64, copy=False)
+        self._graph, self._sizes, self._run = graph, sizes.astype(np.int64, copy=False), run
         self._component = component.astype(np.int32, copy=False)
         self._counts = np.bincount(self._component, minlength=len(ceiling))
         self._ceiling = np.where(self._counts > 0, ceiling, 0.0)
         self._far = np.zeros(len(ceiling), bool)
         self.rank = np.zeros(len(sizes), np.int32)
         self.seconds = np.full(len(ceiling), math.inf)
+        self._burden = self.seconds.copy()
         self._try_seconds = self._sum(_EDGE_SECONDS * (1 + np.diff(graph.indptr)))
         sweep = self._sweep(np.arange(len(sizes), dtype=np.int32))
         self._consider(sweep)
@@ -83,9 +63,11 @@ class Search:
         for attempt in range(_TRIES):
             run.check()
             spent += self._try_seconds
-            worth = _SEARCH_SHARE * np.minimum(self.seconds, self._ceiling)
+            worth = self._worth()
             if attempt == 0:
-                self._drop_hopeless(np.isinf(self.seconds) & (spent < worth), run)
+                self._drop_hopeless(np.isinf(self.seconds) & (spent < worth))
+                self._by_rows((worth > _ROWS_SECONDS) & (self._counts < LARGE))
+                worth = self._worth()
             elif attempt >= _TRIES_IN_VAIN:
                 worth[np.isinf(self.seconds)] = 0
             chosen = (spent < worth) & (self._ceiling > 0)
@@ -96,6 +78,13 @@ class Search:
     def _sum(self, values: Array, sites: Array | slice = slice(None)) -> Floats:
         return np.asarray(np.bincount(self._component[sites], values, len(self._ceiling)), float)
 
+    def _worth(self) -> Floats:
+        """The seconds that the search may spend on each component."""
+        return np.asarray(_SEARCH_SHARE * np.minimum(self.seconds, self._ceiling))
+
+    def _part(self, sites: Array) -> Sparse:
+        return self._graph if len(sites) == len(self._sizes) else self._graph[sites][:, sites]
+
     def _most(self) -> Floats:
         """The entries past which one message alone rules an order out."""
         seconds: Floats = np.minimum(self.seconds, self._ceiling)
@@ -104,32 +93,42 @@ class Search:
     def _sweep(self, roots: Array) -> Array:
         """Breadth-first order backwards, towards a vertex at the far end from the first root."""
         for _ in range(2):
-            roots = graphs.breadth_first(self._graph.indptr, self._graph.indices, roots)
-            roots = roots[::-1].copy()
+            roots = breadth_first(self._graph, roots, self._run)[::-1].copy()
         return roots
 
     def _consider(self, order: Array) -> None:
-        steps = trace(self._graph, self._sizes, self._component, order, self._most())
+        steps = trace(self._graph, self._sizes, self._component, order, self._most(), self._run)
         seconds = self._sum(steps.seconds, order)
-        better = (seconds > 0) & (seconds < self.seconds)
-        self.seconds[better] = seconds[better]
+        largest = np.ones(len(seconds))
+        np.maximum.at(largest, self._component[order], steps.entries)
+        # Memory counts too: tables eight times as large must halve the time.
+        burden = seconds * np.cbrt(largest)
+        lighter = (burden < self._burden) & (seconds <= self._ceiling)
+        quicker = (seconds < self.seconds) & (self.seconds > self._ceiling)
+        better = (seconds > 0) & (lighter | quicker)
+        self.seconds[better], self._burden[better] = seconds[better], burden[better]
         kept = np.flatnonzero(better[self._component[order]])
         self.rank[order[kept]] = kept
 
-    def _drop_hopeless(self, unsolved: Array, run: Run) -> None:
+    def _drop_hopeless(self, unsolved: Array) -> None:
         for label in np.flatnonzero(unsolved & (self._counts >= LARGE)):
             sites = np.flatnonzero(self._component == label)
-            whole = len(sites) == len(self._sizes)
-            for minor in small_minors(self._graph if whole else self._graph[sites][:, sites]):
+            for minor in small_minors(self._part(sites), self._run):
                 n, ceiling = minor.shape[0], self._ceiling[[label]]
                 sizes = np.full(n, self._sizes[sites].min())
-                if np.isinf(Search(minor, sizes, np.zeros(n, np.int32), ceiling, run).seconds[0]):
+                search = Search(minor, sizes, np.zeros(n, np.int32), ceiling, self._run)
+                if np.isinf(search.seconds[0]):
                     self._ceiling[label] = 0
                     break
 
+    def _by_rows(self, chosen: Array) -> None:
+        for label in np.flatnonzero(chosen):
+            sites = np.flatnonzero(self._component == label).astype(np.int32)
+            for order in row_orders(self._part(sites), math.log2(MAX_ENTRIES)):
+                self._consider(sites[order])
+
     def _greedy(self, sites: Array, attempt: int, rng: np.random.Generator) -> None:
         """Try least fill on even attempts and a growing region on odd ones, ever more at random."""
-        graph = self._graph if len(sites) == len(self._sizes) else self._graph[sites][:, sites]
         grow, n = attempt % 2 == 1, len(sites)
         bias = rng.random(n) * (0.01 if attempt < 2 else rng.choice([0.01, 0.9, 3.0]))
         if grow and attempt % 4 == 1:
@@ -137,12 +136,7 @@ class Search:
             bias[np.searchsorted(sites, sweep)] = np.arange(n) / n
         bits = np.log2(np.maximum(self._sizes[sites], 2))
         most = np.log2(np.maximum(self._most(), 1))[self._component[sites]] + 1e-6
-        neighbours = graph.indices.astype(np.int64)
-        fill = min(6 * graph.nnz, _EXPECTED_FILL)  # running out of room means starting again
-        room, fitted = 1 << (2 * graph.nnz + fill + 1024).bit_length(), False
-        while not fitted:
-            gone, fitted = graphs.greedy(graph.indptr, neighbours, bits, most, bias, grow, room)
-            room *= 4
+        gone = greedy(self._part(sites), bits, most, bias, grow, self._run)
         left = np.delete(sites, gone)
         self._consider(np.concatenate([sites[gone], left]))
         if attempt == 0:

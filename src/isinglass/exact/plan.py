@@ -67,7 +67,7 @@ class Plan:
         yield enumeration.offer(job)
         thin, tangled = _thin(J, job.component, len(job.spins)), np.zeros(len(job.spins), bool)
         if thin.any() and not J.is_dense:
-            tangled[job.component[in_wide_minor(J.pairs, _MAX_WIDTH)]] = True
+            tangled[job.component[in_wide_minor(J.pairs, _MAX_WIDTH, self._run)]] = True
             thin &= ~tangled
             tangled &= job.total(J.degrees) < _TWIN_DEGREE * job.spins
         yield from self._eliminate(

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy.sparse.linalg import splu
 
-from isinglass.core.errors import ModelError
+from isinglass.core.errors import ModelError, OutOfTime
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse
 from isinglass.exact.costs import MAX_BYTES
@@ -20,6 +20,8 @@ _HOPELESS = 1e3
 _PROBES, _MARGIN = 8, 4.0
 _SHAKES, _SHAKE = 2, 1e-15
 _MAX_SPINS = 10**6
+_GRACE = 1.0
+"""A factorisation cannot be stopped, so none starts that would end later past the limit."""
 _SETUP_SECONDS, _EDGE_SECONDS, _FACTOR_SECONDS = 3e-3, 5e-6, 3e-8
 
 
@@ -95,6 +97,11 @@ def _log_determinant(A: Sparse, run: Run) -> tuple[float, float]:
     measure the Frobenius norm of A^-1 and the size of a row of E.
     """
     run.check()
+    if (seconds := _FACTOR_SECONDS * (A.shape[0] / 2) ** 1.5) > run.remaining + _GRACE:
+        raise OutOfTime(
+            f"the planar determinant would take about {seconds:.2g} s, past the time limit; "
+            "allow more time"
+        )
     try:
         factors = splu(A, permc_spec="MMD_ATA")
     except RuntimeError:  # exactly singular

@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from isinglass.core.run import Run
 from isinglass.core.types import Array, Sparse
 from isinglass.exact import graphs
 from isinglass.exact.costs import SLICE_SECONDS
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts, within
-from isinglass.exact.order import trace
 from isinglass.exact.steps import BLOCK, STEADY, Scratch, Steps
+from isinglass.exact.tracing import trace
 
 _KEPT_ENTRIES = 5e7
 """Messages past this many entries in all are recomputed from checkpoints on the way back."""
@@ -36,13 +37,15 @@ class Schedule:
         Runs of steps whose messages are held together on the way back.
     """
 
-    def __init__(self, network: Network, graph: Sparse, order: Array) -> None:
+    def __init__(self, network: Network, graph: Sparse, order: Array, run: Run) -> None:
         n = len(order)
-        traced = trace(graph, network.sizes, np.zeros(n, np.int32), order, np.array([math.inf]))
+        component, most = np.zeros(n, np.int32), np.array([math.inf])
+        traced = trace(graph, network.sizes, component, order, most, run)
         widths, entries = np.diff(traced.scope_at), traced.entries.astype(np.int64)
         parent = np.full(n, -1)
         parent[widths > 0] = traced.scopes[traced.scope_at[:-1][widths > 0]]
         number, place = graphs.postorder(parent, entries)
+        run.check()
         old, self.step = np.empty(n, np.int64), np.empty(n, np.int64)
         old[number], self.step[order] = np.arange(n), number
         widths, self.entries, self.place = widths[old], entries[old], place[old]
@@ -51,10 +54,12 @@ class Schedule:
         self.width = int(widths.max(initial=0))
         self.elapsed = np.append(0, np.cumsum(traced.seconds[old]))
 
+        run.check()
         ends = self.step[network.edges]
         scopes = number[traced.scopes[np.repeat(traced.scope_at[old], widths) + within(widths)]]
         self._parent = np.where(parent < 0, n, number[parent])[old]
         owner = np.concatenate([self._parent, self.step, np.minimum(*ends.T)])
+        run.check()
         count = len(owner)
         owned = sparse.csc_array(
             (np.ones(count, bool), owner, np.arange(count + 1)), (n + 1, count)
@@ -68,8 +73,27 @@ class Schedule:
         )
 
         self.kept = starts(self.entries)
-        length = max(_KEPT_ENTRIES, math.sqrt(float(self.kept[-1]) * self.stack))
-        self.segments = list(pairwise(_cuts(self.kept, length, 0, n)))
+        # Longer segments need more room and fewer checkpoints.
+        balanced = math.sqrt(float(self.kept[-1]) * self.stack)
+        lengths = {max(_KEPT_ENTRIES, balanced * 0.9**k) for k in range(10)}
+        self.segments = min(map(self._segments, sorted(lengths)), key=self.held)
+
+    def room(self, segments: list[tuple[int, int]]) -> int:
+        """The entries that messages take up at once, if those of a segment are kept together."""
+        kept = (self.height[a] + self.kept[b] - self.kept[a] for a, b in segments)
+        return int(max([self.stack, *kept]))
+
+    def held(self, segments: list[tuple[int, int]]) -> int:
+        """The `room`, and the entries of the checkpoints."""
+        return self.room(segments) + sum(int(self.height[start]) for start, _ in segments)
+
+    def _segments(self, length: float) -> list[tuple[int, int]]:
+        """Runs of at most this many entries, which each end late and where the stack is low."""
+        cuts, n = [0], len(self.step)
+        while (start := cuts[-1]) < n:
+            late, last = (_reach(self.kept, share * length, start, n) for share in (0.6, 1))
+            cuts.append(n if last == n else last - int(self.height[late : last + 1][::-1].argmin()))
+        return list(pairwise(cuts))
 
     def scratch(self) -> Scratch:
         factors = np.diff(self.steps.first)
@@ -105,13 +129,13 @@ class Schedule:
         return np.argsort(self.step)[waiting], self._parent[waiting]
 
 
-def lay_out(network: Network, graph: Sparse, rank: Array) -> tuple[Network, Schedule]:
+def lay_out(network: Network, graph: Sparse, rank: Array, run: Run) -> tuple[Network, Schedule]:
     """Schedule an order. The network comes back with any relays added as its last variables.
 
     Where many large messages wait for one step, as those of the visible units of a Boltzmann
     machine do, each goes to a relay: a variable of one state that holds their product so far.
     """
-    plan = Schedule(network, graph, _in_order(rank))
+    plan = Schedule(network, graph, _in_order(rank), run)
     if plan.stack <= _PILE_ENTRIES:
         return network, plan
     senders, target = plan.piles()
@@ -124,7 +148,9 @@ def lay_out(network: Network, graph: Sparse, rank: Array) -> tuple[Network, Sche
         unary=np.pad(network.unary, (0, len(relays))),
     )
     order = _in_order(np.append(plan.step, plan.step[senders]))
-    return network, Schedule(network, adjacency(len(order), edges), order)
+    relayed = Schedule(network, adjacency(len(order), edges), order, run)
+    relayed.width = plan.width  # a relay makes no table larger
+    return network, relayed
 
 
 def _in_order(rank: Array) -> Array:
@@ -135,6 +161,10 @@ def _cuts(totals: Array, most: float, start: int, stop: int) -> list[int]:
     """Cut steps into runs whose total is at most ``most``, or that hold one step."""
     cuts = [start]
     while cuts[-1] < stop:
-        reach = int(np.searchsorted(totals, totals[cuts[-1]] + most, "right")) - 1
-        cuts.append(min(stop, max(reach, cuts[-1] + 1)))
+        cuts.append(_reach(totals, most, cuts[-1], stop))
     return cuts
+
+
+def _reach(totals: Array, most: float, start: int, stop: int) -> int:
+    reach = int(np.searchsorted(totals, totals[start] + most, "right")) - 1
+    return min(stop, max(reach, start + 1))

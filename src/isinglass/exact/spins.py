@@ -74,12 +74,12 @@ class Merged:
         variable = number[self.variable[kept[self.variable]]]
         return Merged(variable, *variables, number[self.edges[edges]], self.coupling[edges])
 
-    def local(self) -> "Merged":
+    def local(self, run: Run) -> "Merged":
         """Renumber a large, scattered graph breadth first, so that neighbours share the cache."""
         if abs(np.diff(self.edges[::16])).sum() <= _SCATTERED * len(self.edges[::16]):
             return self
         number = np.arange(len(self.field), dtype=np.int32)
-        order = breadth_first(self.graph.indptr, self.graph.indices, number)
+        order = breadth_first(self.graph, number, run)
         number[order] = number.copy()
         edges = number[self.edges]
         turn = np.argsort(np.maximum(*edges.T))
@@ -111,7 +111,7 @@ def offers(job: Job, chosen: Array, first: Array, ceiling: Floats, run: Run) -> 
     Asked-for pairs with no coupling cost extra passes, or else join the graph as edges.
     """
     sites = job.sites(chosen)
-    merged = Merged.of(job, sites, first).local()
+    merged = Merged.of(job, sites, first).local(run)
     passes = np.full(len(chosen), PASSES[job.task])
     if len(job.pairs):
         pairs = job.pairs[chosen[job.component[job.pairs[:, 0]]]]
@@ -140,9 +140,8 @@ def _offer(job: Job, merged: Merged, passes: Array, ceiling: Floats, run: Run) -
 
     def build(chosen: Array) -> list[tuple[Array, Part]]:
         kept = chosen[merged.component]
-        return [
-            (job.sites(chosen), SpinElimination(merged.take(kept), search.rank[kept], job.task))
-        ]
+        part = SpinElimination(merged.take(kept), search.rank[kept], job.task, run)
+        return [(job.sites(chosen), part)]
 
     return Offer(seconds, build)
 
@@ -152,7 +151,7 @@ class SpinElimination:
 
     name = "elimination"
 
-    def __init__(self, merged: Merged, rank: Array, task: Task) -> None:
+    def __init__(self, merged: Merged, rank: Array, task: Task, run: Run) -> None:
         self._merged, twins = merged, merged.twins
         sizes, (u, v) = twins + 1, merged.edges.T
         self._at, self._has_twins = starts(sizes), len(twins) < len(merged.variable)
@@ -169,7 +168,7 @@ class SpinElimination:
         network = Network(
             sizes, unary, merged.edges, tables, starts(sizes[u] * sizes[v]), np.arange(len(u))
         )
-        self._engine = Elimination(network, merged.graph, rank)
+        self._engine = Elimination(network, merged.graph, rank, run)
         self.bytes = self._engine.bytes(task)
         merging = " once interchangeable spins are merged" if self._has_twins else ""
         self.reason = f"The graph has treewidth at most {self._engine.width}{merging}."
