@@ -24,7 +24,7 @@ from transitions import transition_matrix
 
 import isinglass as ig
 from isinglass.core.run import Run
-from isinglass.kernels import cuda, cuda_chains, cuda_schedule
+from isinglass.kernels import cuda, cuda_chains
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.noise import STREAM_WORDS, random_words
 from isinglass.kernels.system import System
@@ -53,7 +53,7 @@ if SIMULATED:
 def few_rows(monkeypatch):
     """Small tiles give the simulator several of them, and a ragged last one."""
     if SIMULATED:
-        monkeypatch.setattr(cuda, "MOST_ROWS", 3)
+        monkeypatch.setattr(cuda, "MOST_ROWS", 4)
 
 
 def chains_on(model, precision, chains=range(DRAWS)):
@@ -153,20 +153,25 @@ def test_states_and_energies_are_those_of_one_site_after_another(storage, precis
     assert not np.array_equal(chains.spins, after([(i, -b, f) for i, b, f in updates]))
 
 
-@pytest.mark.parametrize("cut", ["not at all", "by level", "by thread block"])
-def test_how_the_work_is_cut_changes_nothing(cut, monkeypatch):
-    if cut == "by level":
-        monkeypatch.setattr(cuda_chains, "CALL_SECONDS", 1e-9)
-    if cut == "by thread block":
-        monkeypatch.setattr(cuda_schedule, "_WIDE", 4)
-        monkeypatch.setattr(cuda_schedule, "_UPDATES_PER_THREAD", 1)
-    model = ig.models.lattice((9 if SIMULATED else 901,), 0.6)
-    chains = chains_on(model, "single", range(64))
-    start, beta = chains.spins, np.array([[0.5], [1.5]])
-    chains.sweep(2, beta)
-    updates = [(i, b, b) for b in beta for i in chains.system.order]
-    expected = replay(model.J.toarray(), model.h, start, range(64), "single", updates)
-    assert np.array_equal(chains.spins, expected)
+@pytest.mark.parametrize("storage", ["sparse", "dense + factors"])
+def test_how_the_work_is_cut_changes_nothing(storage, monkeypatch):
+    if storage == "sparse":
+        model = ig.models.lattice(
+            (5,) if SIMULATED else (31, 32, 33), 0.6, couplings="gaussian", rng=0
+        )
+    else:
+        model = stored_as(storage, np.random.default_rng(9), 5 if SIMULATED else 301)[0]
+
+    def outcome(count=64):
+        chains = chains_on(model, "single", range(count))
+        energies = chains.trace(2, np.array([[0.5], [1.5]]))
+        return chains.spins[:64].tolist(), energies[..., :64].tolist()
+
+    expected = outcome()
+    assert SIMULATED or outcome(64 * 700) == expected  # more blocks than the GPU holds at once
+    monkeypatch.setattr(cuda_chains, "_FIRST_LAUNCH", 0)
+    monkeypatch.setattr(cuda_chains, "CALL_SECONDS", 1e-12)
+    assert outcome() == expected
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

@@ -56,6 +56,7 @@ def test_every_kernel_compiles_for_the_arguments_that_it_is_launched_with(cuda, 
 
     def record(kernel, blocks, spread, rows, *arguments):
         launched.add((kernel.py_func, tuple(map(numba.typeof, arguments))))
+        return 1.0
 
     monkeypatch.setattr(cuda, "launch", record)
     monkeypatch.setattr(cuda, "download", np.array)
@@ -70,7 +71,7 @@ def test_every_kernel_compiles_for_the_arguments_that_it_is_launched_with(cuda, 
             chains.trace(1)
             chains.update([np.zeros(1, np.uint32)])
             chains.flip(np.ones(64, bool))
-    assert len(launched) == 9  # four kernels in each precision, and flip
+    assert len(launched) == 15  # seven in each precision, and flip
 
     for kernel, signature in launched:
         ptx, _ = cuda.cuda.compile_ptx(kernel, signature, cc=(9, 0))
@@ -78,7 +79,7 @@ def test_every_kernel_compiles_for_the_arguments_that_it_is_launched_with(cuda, 
         # The bounds on rounding assume IEEE arithmetic, and threads must see each other's writes.
         assert not any(word in ptx for word in (".approx", ".ftz", "div.full", ".nc."))
         assert ".local" not in ptx  # the lanes are in registers
-        if kernel.__name__.startswith("advance") and signature[3].dtype == numba.float32:
+        if signature[-1] is numba.none and signature[3].dtype == numba.float32:
             assert ".f64" not in ptx
 
 
@@ -121,11 +122,8 @@ def test_levels_keep_the_order_of_updates_that_do_not_commute(seed, n, count, ra
     assert np.array_equal(level, 1 + (clash * level[:, None]).max(axis=0))
 
 
-def test_launches_cover_the_levels_and_give_each_wide_level_its_own():
-    widths = [1, 5000, 6000, 3, 2, *[1] * 100]
-    sites = np.zeros(sum(widths), np.uint32)
-    launches = Schedule(sites, sites, np.cumsum([0, *widths]), 32).launches(blocks=1, cost=1000)
-    assert [k for each in launches for k in range(each.first, each.end)] == list(range(105))
-    assert [(each.first, each.end) for each in launches if each.spread > 1] == [(1, 2), (2, 3)]
-    assert sum(each.updates for each in launches) == len(sites)
-    assert max(each.cost for each in launches) < 1100
+def test_levels_are_counted_on_through_repeated_passes():
+    sites = np.zeros(10, np.uint32)
+    schedule = Schedule(sites, sites, np.array([0, 1, 7, 10]), 32)
+    assert [schedule.updates_before(level) for level in range(7)] == [0, 1, 7, 10, 11, 17, 20]
+    assert [schedule.level_after(updates) for updates in (0, 1, 2, 8, 10, 12)] == [0, 1, 2, 3, 3, 5]

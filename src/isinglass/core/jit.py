@@ -20,16 +20,21 @@ class _Compiling(event.Listener):  # type: ignore[misc]
 
     def on_start(self, happening: Any) -> None:
         clock.pause()
-        module = happening.data["dispatcher"].py_func.__module__ or ""
-        if not self.told and module.startswith("isinglass."):
-            self.told = True
-            logging.getLogger("isinglass").warning("Compiling kernels. %s", self.outlook)
+        if (happening.data["dispatcher"].py_func.__module__ or "").startswith("isinglass."):
+            explain_the_wait()
 
     def on_end(self, happening: Any) -> None:
         clock.resume()
 
 
 event.register("numba:compile", _Compiling())
+
+
+def explain_the_wait() -> None:
+    """Say that kernels are being compiled, unless this process has said so."""
+    if not _Compiling.told:
+        _Compiling.told = True
+        logging.getLogger("isinglass").warning("Compiling kernels. %s", _Compiling.outlook)
 
 
 def kernel(function: F) -> F:
@@ -46,16 +51,19 @@ def tight_kernel(function: F) -> F:
 
 
 def _cached(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return cast(F, keep_on_disk(jit(function)))
+
+
+def keep_on_disk(compiled: Any) -> Any:
+    """Have one of Numba's functions cache its machine code, if there is a place for that."""
     try:
         compiled.enable_caching()
     except RuntimeError:  # a read-only install with no writable home
         _Compiling.outlook = (
             "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
         )
-    return cast(F, compiled)
+    return compiled
 
 
 def inline(function: F) -> F:

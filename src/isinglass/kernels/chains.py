@@ -96,7 +96,12 @@ class Chains(ABC):
 
     def trace(self, sweeps: int, beta: Any = 1.0, field_beta: Any = None) -> Floats:
         """`sweep`, and return the `energies` after each sweep: (sweeps, 2, chains)."""
-        energies = self._trace(self._betas(beta, field_beta), sweeps)
+        start, self._energies = self.energies(), None
+        energies = self._by_chain(self._changes(self._betas(beta, field_beta), sweeps))
+        energies[:1] += start
+        if sweeps > 1:
+            np.cumsum(energies, axis=0, out=energies)
+        self._sweeps_since_measured += sweeps
         self._energies = energies[-1].copy() if sweeps else None
         return energies
 
@@ -143,8 +148,8 @@ class Chains(ABC):
         """Pass over the sites ``stages`` times, at the `_betas` of each stage."""
 
     @abstractmethod
-    def _trace(self, betas: Array, sweeps: int) -> Floats:
-        """Do the work of `trace`."""
+    def _changes(self, betas: Array, sweeps: int) -> Floats:
+        """Sweep, and return what each sweep adds to the energies: (sweeps, blocks, 2, 64)."""
 
     @property
     @abstractmethod

@@ -43,16 +43,10 @@ class CpuChains(Chains):
             steps = max(steps, 4 * system.n)
         return max(1, min(steps, system.refresh_steps))
 
-    def _trace(self, betas: Array, sweeps: int) -> Floats:
-        start, self._energies = self.energies(), None
+    def _changes(self, betas: Array, sweeps: int) -> Floats:
         changes = np.zeros((sweeps, self.blocks, 2, LANES))
         self._as_lanes(self.system.order, betas, sweeps, self.blocks, changes)
-        energies = self._by_chain(changes)
-        energies[:1] += start
-        if sweeps > 1:
-            np.cumsum(energies, axis=0, out=energies)
-        self._sweeps_since_measured += sweeps
-        return energies
+        return changes
 
     def _measure(self) -> Floats:
         system = self.system

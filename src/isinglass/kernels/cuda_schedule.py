@@ -1,34 +1,13 @@
 """Arrange a sequence of sites so that a GPU can work on many at once, with the same result."""
 
-import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from isinglass.core.jit import tight_kernel
 from isinglass.core.types import Array
-
-_WIDE = 4096
-"""A level with this many updates is worth a launch of its own, over many thread blocks."""
-_UPDATES_PER_THREAD = 4
-_MOST_SPREAD = 65_535
-_LATENCY, _SPEEDUP = 40, 100
-"""A step takes a thread block this many times as long as a core; all of them do 1/this as well."""
-
-
-class Launch(NamedTuple):
-    """A run of levels, the thread blocks that share it, its updates and its predicted steps.
-
-    ``cost`` is in units of `System.step_seconds`.
-    """
-
-    first: int
-    end: int
-    spread: int
-    updates: int
-    cost: float
 
 
 @dataclass(frozen=True)
@@ -76,31 +55,24 @@ class Schedule:
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.sites, self.steps, self.bounds
 
-    def launches(self, blocks: int, cost: float) -> list[Launch]:
-        """Cut one pass into launches of about this cost, with each wide level by itself."""
-        widths = np.diff(self.bounds)
-        wide = widths >= _WIDE
-        rounds = np.where(wide, _UPDATES_PER_THREAD, -(-widths // self.rows))
-        spent = np.append(0, np.cumsum(_LATENCY * rounds + widths * (blocks / _SPEEDUP)))
-        apart = wide[1:] | wide[:-1] | (np.diff(spent[:-1] // cost) > 0)
-        cuts = [0, *(np.flatnonzero(apart) + 1).tolist(), len(widths)]
-        return [
-            Launch(
-                first,
-                end,
-                spread_for(int(widths[first]), self.rows * _UPDATES_PER_THREAD)
-                if wide[first]
-                else 1,
-                int(self.bounds[end] - self.bounds[first]),
-                float(spent[end] - spent[first]),
-            )
-            for first, end in itertools.pairwise(cuts)
-        ]
+    @property
+    def levels(self) -> int:
+        return len(self.bounds) - 1
 
+    @property
+    def spread(self) -> int:
+        """The thread blocks that a mean level can keep busy."""
+        return len(self.sites) // (self.levels * self.rows)
 
-def spread_for(count: int, per_thread_block: int) -> int:
-    """The thread blocks that share ``count`` things to do."""
-    return min(-(-count // per_thread_block), _MOST_SPREAD)
+    def updates_before(self, level: int) -> int:
+        """With levels counted on through repeated passes."""
+        passes, level = divmod(level, self.levels)
+        return passes * len(self.sites) + int(self.bounds[level])
+
+    def level_after(self, updates: int) -> int:
+        """The first level with at least this many updates before it."""
+        passes, updates = divmod(updates, len(self.sites))
+        return passes * self.levels + int(np.searchsorted(self.bounds, updates))
 
 
 @tight_kernel

@@ -1,4 +1,4 @@
-"""Anneal one block of chains, over temperatures that the model itself shows."""
+"""Anneal a population of chains, over temperatures that the model itself shows."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from isinglass.core import clock
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Spins
-from isinglass.kernels.bits import LANES
+from isinglass.kernels.bits import LANES, unpack
 from isinglass.kernels.chains import Chains, open_chains
 from isinglass.kernels.system import System
 
@@ -23,6 +23,8 @@ _SWEEPS_PER_STAGE, _FEWEST_STAGES, _MOST_STAGES = 40, 4, 64
 _SELECTION = 0.4
 """At full strength, selection soon leaves only the widest basin, which need not be the deepest."""
 _QUENCH = 2.0 ** np.array([[1], [2], [3], [5], [9]])
+_CUDA_SIDE_BY_SIDE, _CUDA_IN_TURN = (8, 2**17), (128, 2**19)
+"""The most blocks on a GPU, and the most sites in all of them, by how the sites are updated."""
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,15 @@ class Cooling:
         select: bool = False,
         start: Spins | None = None,
     ) -> Spins:
-        """The last states of 64 chains, best first, after these sweeps or seconds if fewer.
+        """The best 64 last states of the chains, in order, after these sweeps or seconds if fewer.
 
         With ``select`` this is population annealing: between stages, chains are copied in
         proportion to a power of their weight. Chains that leave a ``start`` join the
         schedule half-way, so that they keep most of it.
         """
         deadline = clock.now() + seconds
-        chains, rng = open_chains(self.system, range(LANES), key, run), np.random.default_rng(key)
+        chains = open_chains(self.system, range(_population(self.model, run)), key, run)
+        rng = np.random.default_rng(key)
         if start is not None:
             chains.spins = start
         pace = self.system.n * self.system.step_seconds
@@ -93,7 +96,7 @@ class Cooling:
                 _resample(chains, _SELECTION * (betas[-1] - betas[0]), rng)
             pace = max(clock.now() - began, 1e-9) / count
         chains.sweep(len(_QUENCH), betas[-1] * _QUENCH)
-        return self.ranked(chains)
+        return self.ranked(chains)[:LANES]
 
     def ranked(self, chains: Chains) -> Spins:
         """The chains' states, sorted best first within each connected component."""
@@ -102,19 +105,29 @@ class Cooling:
             return states[np.argsort(-chains.energies().sum(axis=0), kind="stable")]
         J, h = self.model.J, self.model.h
         weights = np.array([np.bincount(component, s * (J @ s / 2 + h)) for s in states])
-        order = np.argsort(-weights.round(9), axis=0, kind="stable").astype(np.uint8)
+        order = np.argsort(-weights.round(9), axis=0, kind="stable")[:LANES]
         return np.take_along_axis(states, order[:, component], axis=0)
 
     def _betas(self, progress: Floats) -> Floats:
         return np.asarray(2.0 ** np.interp(progress, _PROGRESS, self.log_betas))
 
 
+def _population(model: Model, run: Run) -> int:
+    """The chains of one anneal. A GPU sweeps several blocks in the time of one."""
+    J = model.J
+    if run.device != "cuda" or J.components.any():  # components are ranked on the processor
+        return LANES
+    in_turn = J.is_dense or J.rank
+    most, spins = _CUDA_IN_TURN if in_turn else _CUDA_SIDE_BY_SIDE
+    return LANES * min(max(spins // model.n, 1), most)
+
+
 def _resample(chains: Chains, step: float, rng: np.random.Generator) -> None:
     """Systematic resampling, which loses the fewest chains."""
     log_weights = step * chains.energies().sum(axis=0)
     totals = np.cumsum(np.exp(log_weights - log_weights.max()))
-    marks = (np.arange(LANES) + rng.random()) / LANES * totals[-1]
-    chains.spins = chains.spins[np.searchsorted(totals, marks)]
+    marks = (np.arange(chains.count) + rng.random()) / chains.count * totals[-1]
+    chains.spins = unpack(chains.words, np.searchsorted(totals, marks))
 
 
 def _cool(system: System, rungs: int, key: int, run: Run) -> tuple[Chains, Floats]:

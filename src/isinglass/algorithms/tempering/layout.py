@@ -1,4 +1,4 @@
-"""How many ladders to run, in which teams and with which moves. Only the model decides."""
+"""How many ladders to run, in which teams and with which moves. No clock decides."""
 
 import math
 
@@ -24,7 +24,7 @@ _LARGEST_CLUSTERED = 2**20
 
 
 def arrange(
-    system: System, bonds: Bonds | None, barrier: Barrier | None
+    system: System, bonds: Bonds | None, barrier: Barrier | None, device: str
 ) -> tuple[Plan, list[range]]:
     """The plan and each team's ladders: across the barrier, or without one for plain chains."""
     sweep = max(system.n, 1) * system.step_seconds
@@ -34,7 +34,8 @@ def arrange(
         # With a multiple of 32 rungs two ladders fill their blocks, so more teams share the work.
         betas = barrier.rungs(barrier.rung_count(8 if sweep < _DEAR else 32))
         ladders = 32 if sweep < _CHEAP and bonds is None else 16 if sweep < _DEAR else 8
-    together = LANES // math.gcd(LANES, len(betas))
+    # A step on a GPU costs one launch however many chains it moves.
+    together = ladders if device == "cuda" else LANES // math.gcd(LANES, len(betas))
     while together < ladders and together * len(betas) / LANES * sweep < _TEAM_SECONDS:
         together *= 2
     blocks = together * len(betas) // LANES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isinglass.core.jit import tight_kernel
-from isinglass.core.types import Array, Floats, Spins
+from isinglass.core.types import Array, Floats
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.vector import splat, store, where
 
@@ -58,12 +58,3 @@ def project(words: Array, directions: Floats, out: Floats) -> None:
             for i in range(words.shape[1]):
                 total += where(words[block, i], splat(directions[d, i]), -directions[d, i])
             store(out[d], block * LANES, total)
-
-
-@tight_kernel
-def extract(words: Array, chains: Array, out: Spins) -> None:
-    """Write the spins of the given chains into the rows of ``out``."""
-    for row in range(len(chains)):
-        spins, bit = words[chains[row] // LANES], np.uint64(1) << np.uint64(chains[row] % LANES)
-        for i in range(len(spins)):
-            out[row, i] = 1 if spins[i] & bit else -1

@@ -72,7 +72,7 @@ class Rounds:
         self.barrier = pilot(self.model, Path.WHOLE, self.new_key(), self.run)
         self._landmarks = landmarks(self.model, self.run)
         budget = min(self._trip_seconds(), patience(self.run) / 4)
-        self._start(*arrange(self._system, self._bonds, None), wells=np.empty((0, 0), np.int8))
+        self._start(*self._arrange(None), wells=np.empty((0, 0), np.int8))
         self.play(_TUNING_READINGS[-1])
         played = 0
         while (verdict := self._judge(renewal=False)).complaint:
@@ -95,7 +95,7 @@ class Rounds:
         path = self._choose_path(wells) if any_path else Path.WHOLE
         if renewal:
             self._require_patience(self._trip_seconds())
-        plan, teams = arrange(self._system, self._bonds, self.barrier)
+        plan, teams = self._arrange(self.barrier)
         self._start(replace(plan, hops=hops, path=path), teams, wells)
         for readings in _TUNING_READINGS:
             self.play(readings)
@@ -177,6 +177,9 @@ class Rounds:
         self.barrier = other
         return Path.COUPLINGS
 
+    def _arrange(self, barrier: Barrier | None) -> tuple[Plan, list[range]]:
+        return arrange(self._system, self._bonds, barrier, self.run.device)
+
     def _start(self, plan: Plan, teams: list[range], wells: Spins) -> None:
         require_room(plan, teams[-1].stop)
         job = plan, self._landmarks, self.barrier.rungs(ANNEALING_SWEEPS), wells
@@ -200,7 +203,7 @@ class Rounds:
 
     def _trip_seconds(self) -> float:
         """The least time in which the chains of the ladders can make one round trip each."""
-        plan, teams = arrange(self._system, self._bonds, self.barrier)
+        plan, teams = self._arrange(self.barrier)
         rungs = len(plan.betas)
         moves = self.barrier.trip_steps(rungs) / plan.steps
         return moves * len(teams) * plan.seconds(math.ceil(len(teams[0]) * rungs / LANES))

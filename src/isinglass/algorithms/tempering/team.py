@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isinglass.algorithms.tempering.loops import extract, swap
+from isinglass.algorithms.tempering.loops import swap
 from isinglass.algorithms.tempering.path import Path
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES, pack
+from isinglass.kernels.bits import LANES, pack, unpack
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.clusters import Bonds, Clusters
 from isinglass.kernels.groups import new_key
@@ -75,9 +75,7 @@ class Team:
 
     def coldest(self) -> Spins:
         """Each ladder's state at beta = 1."""
-        spins = np.empty((len(self.holders), self.words.shape[1]), np.int8)
-        extract(self.words, self.holders[:, -1].copy(), spins)
-        return spins
+        return unpack(self.words, self.holders[:, -1])
 
 
 class Walk:
