@@ -1,5 +1,6 @@
-"""Exact draws past the certificate: coupling from the past and the lattice of fields."""
+"""Past the certificate: coupling from the past, the lattice of fields, and weighed wells."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,6 +11,8 @@ import isinglass as ig
 from isinglass.diagnostics import effective_size
 
 CRITICAL = 0.44068679
+TEMPERING = 30
+"""The seconds that tempering is given on a model with wells."""
 
 
 def run() -> Iterator[Row]:
@@ -17,6 +20,7 @@ def run() -> Iterator[Row]:
     glass = ig.models.lattice((64, 64), 0.3, couplings="signs", rng=0)
     yield exact_draws("+-J 64 x 64 torus at beta 0.3, bounding chains", glass, 1024, "cftp")
     yield from few_factors(10**6, 2000)
+    yield from wells(1000, 100)
 
 
 def critical_torus(side: int, draws: int, sweeps: int) -> Row:
@@ -46,6 +50,30 @@ def few_factors(n: int, dense_n: int) -> Iterator[Row]:
         seconds = _seconds(partial(ig.log_z, threads=1), model)
         yield Row(f"{name}: log Z", duration(seconds))
         yield exact_draws(name, model, 256, "auto")
+
+
+def wells(n: int, side: int) -> Iterator[Row]:
+    """A few large eigenvalues over a certified bulk, beside tempering on the same model."""
+    noise = ig.models.sherrington_kirkpatrick(n, 0.2, rng=0).J.toarray()
+    patterns = ig.models.hopfield(n, 3, 2.0, rng=1).J.toarray()
+    torus = ig.models.lattice((side, side), 0.2, couplings="signs", rng=0).J.pairs
+    models = {
+        f"Curie-Weiss + SK 0.2, n = {n:,}": ig.Model(noise + 2 / n, 0.5 / n),
+        f"Hopfield, 3 patterns + SK 0.2, n = {n:,}": ig.Model(noise + patterns, 0.5 / n),
+        f"Curie-Weiss + {side} x {side} +-J torus": ig.Model.from_factors(
+            np.ones(side**2), 2 / side**2, 0.5 / side**2, rest=torus
+        ),
+    }
+    verbs = {"log Z": ig.log_z, "1,000 draws": partial(ig.sample, draws=1000)}
+    for (name, model), (job, verb) in itertools.product(models.items(), verbs.items()):
+        call = partial(verb, rng=0, threads=1)
+        ours = _seconds(call, model)
+        try:
+            rival = timed(partial(call, fresh(model), method="tempering", time_limit=TEMPERING))
+            theirs, ratio = duration(rival), f"{rival / ours:.3g}x"
+        except ig.NotConverged:
+            theirs, ratio = f"no answer in {TEMPERING} s", ""
+        yield Row(f"{name}: {job}", duration(ours), f"tempering: {theirs}", ratio)
 
 
 def exact_draws(name: str, model: ig.Model, draws: int, method: str) -> Row:

@@ -2,12 +2,13 @@
 
 import math
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from isinglass import exact
-from isinglass.algorithms.sampler import Sampler
+from isinglass.algorithms.sampler import PATIENCE, Sampler
 from isinglass.core.arguments import generator, one_of, positive, probability
 from isinglass.core.errors import NotConverged, OutOfTime, TooLarge, keeping
 from isinglass.core.model import Model, require_model
@@ -163,12 +164,25 @@ def _estimate(model: Model, method: str, tol: float, confidence: float, key: int
             certified = source(1, 0.5).guarantee == "certified"
             if method == "anneal" or certified or isinstance(failure, OutOfTime):
                 raise
-    if method == "auto" and (split := planner.outlier_split(model, run)):
-        return split.log_z(tol, confidence, key, run)
+    if method == "auto" and (found := _by_outliers(model, tol, confidence, key, run)):
+        return found
 
     from isinglass.algorithms import tempering
 
     return tempering.log_z(model, tol, confidence, key, run)
+
+
+def _by_outliers(model: Model, tol: float, confidence: float, key: int, run: Run) -> LogZ | None:
+    """A certified answer by rejection if it can be waited for, or else by weighing the wells."""
+    from isinglass.algorithms.outliers import estimates
+    from isinglass.algorithms.outliers.bulk import find_bulk
+    from isinglass.algorithms.outliers.weighing import Unsettled
+
+    split = planner.outlier_split(model, run)
+    if (not split or split.seconds > PATIENCE) and (bulk := find_bulk(model.J, run)):
+        with suppress(Unsettled):
+            return estimates.log_z(model, bulk, tol, confidence, key, run)
+    return split.log_z(tol, confidence, key, run) if split else None
 
 
 def _starts(model: Model, key: int, run: Run) -> "Source | None":
@@ -180,8 +194,10 @@ def _starts(model: Model, key: int, run: Run) -> "Source | None":
     def source(draws: int, delta: float) -> Sampler:
         if first.guarantee == "exact":
             return first
-        if found := planner.proven_sampler(model, draws, delta, key, run):
-            return found
+        # The method is settled, so the planner is asked again only if its work is out of reach.
+        found = planner.affordable_glauber(model, draws, delta, run)
+        if other := found or planner.proven_sampler(model, draws, delta, key, run):
+            return other
         raise NotConverged("no proven draws are within reach at this confidence. Lower it")
 
     return source

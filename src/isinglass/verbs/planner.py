@@ -15,7 +15,7 @@ import numpy as np
 from isinglass import exact
 from isinglass.algorithms.exact_draws import ExactDraws
 from isinglass.algorithms.sampler import PATIENCE, Sampler
-from isinglass.core.errors import ModelError, NotConverged, TooPrecise
+from isinglass.core.errors import ModelError, NotConverged, OutOfTime, TooPrecise
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array
@@ -95,6 +95,8 @@ def sampler(part: Part, draws: int, delta: float, method: str, key: int, run: Ru
         return _forced_cftp(model, draws, key, run)
     if method == "auto" and (proven := proven_sampler(model, draws, delta, key, run)):
         return proven
+    if method == "auto" and (weighed := _well_sampler(model, draws, key, run)):
+        return weighed
     from isinglass.algorithms import tempering
 
     return tempering.sampler(model, draws, key, run)
@@ -145,6 +147,20 @@ def outlier_split(model: Model, run: Run) -> "Split | None":
     if model not in _SPLITS:
         _SPLITS[model] = outliers.split(model, run)
     return _SPLITS[model]
+
+
+def _well_sampler(model: Model, draws: int, key: int, run: Run) -> Sampler | None:
+    """Draws from the wells of a few large eigenvalues over a certified bulk, if that works out."""
+    from isinglass.algorithms.outliers import estimates
+    from isinglass.algorithms.outliers.bulk import find_bulk
+
+    bulk = find_bulk(model.J, run)
+    try:
+        return estimates.sampler(model, bulk, draws, key, run) if bulk else None
+    except OutOfTime:
+        raise
+    except NotConverged:  # chains that cross between the wells by themselves need no weights
+        return None
 
 
 def _forced_cftp(model: Model, draws: int, key: int, run: Run) -> Sampler:

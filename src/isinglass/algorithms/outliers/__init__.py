@@ -1,4 +1,4 @@
-"""Couplings that are a few large eigenvalues and little else. See docs/structure.md."""
+"""Couplings that are a few large eigenvalues and a narrow rest. See docs/structure.md."""
 
 from isinglass.algorithms.outliers.factors import find_factors
 from isinglass.algorithms.outliers.splits import ExactSplit, Split

@@ -21,16 +21,21 @@ class Mixture:
     def __init__(self, lattice: Lattice) -> None:
         self.n = len(lattice.h)
         self.seconds = _POINT_SECONDS + self.n * _SPIN_SECONDS
-        self._U, self._h, self._points = lattice.U, np.array(lattice.h), lattice.points
+        self._U, self._h, self._points = lattice.U, lattice.h, lattice.points
         self._cumulative = np.cumsum(lattice.weights)
 
     def blocks(self, blocks: range, key: int, run: Run) -> Spins:
         words = random_words(key + _OWN_KEYS, blocks.start, len(blocks), STREAM_WORDS + LANES)
         levels = (words[:, STREAM_WORDS:] >> 11) * 2.0**-53 * self._cumulative[-1]
         points = self._points[np.searchsorted(self._cumulative, levels)]
-        state = np.empty((len(words), self.n), np.uint64)
-        _draw_spins(self._U, self._h, np.ascontiguousarray(points.swapaxes(1, 2)), words, state)
-        return unpack(state, LANES * len(words))
+        return unpack(spins_given(self._U, self._h, points, words), LANES * len(words))
+
+
+def spins_given(U: Floats, h: Floats, points: Floats, streams: Array) -> Array:
+    """Words of independent spins in the fields h + Uy, for y = points[block, lane]."""
+    state = np.empty((len(points), len(h)), np.uint64)
+    _draw_spins(U, np.array(h), np.ascontiguousarray(points.swapaxes(1, 2)), streams, state)
+    return state
 
 
 @tight_kernel

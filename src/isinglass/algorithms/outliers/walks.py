@@ -1,0 +1,114 @@
+"""Chains on J that keep to one well, and are watched through their overlaps x = U's.
+
+With k_a(x) = exp(-|x - y_a|^2/2) for centres y_a, and K their sum, well a has the share k_a/K of
+the weight of every state. The shares add up to 1, so any centres cut the law into wells exactly.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from isinglass import diagnostics
+from isinglass.core.jit import tight_kernel
+from isinglass.core.run import Run
+from isinglass.core.types import Array, Floats
+from isinglass.kernels.bits import LANES, pack, unpack
+from isinglass.kernels.chains import open_chains
+from isinglass.kernels.system import System
+from isinglass.kernels.vector import splat, store, where
+
+FEWEST_STEPS = 16
+"""A walk takes a multiple of this many steps, and reads its spins this many times."""
+
+
+class Terrain(NamedTuple):
+    """The model, its factors, and one row y_a for each well."""
+
+    system: System
+    U: Floats
+    centres: Floats
+
+    @property
+    def step_seconds(self) -> float:
+        """The predicted time of one of `steps`."""
+        return 2 * self.system.n * self.system.step_seconds + 1e-4
+
+    def log_kernels(self, x: Floats) -> Floats:
+        """ln k_a(x), with the wells in place of the last axis."""
+        return np.asarray(-((x[..., None, :] - self.centres) ** 2).sum(axis=-1) / 2)
+
+    def steps(self, well: int, words: Array, key: int, run: Run) -> Iterator[tuple[Array, Floats]]:
+        """Yield the words and the overlaps of one block of chains after each step, for ever.
+
+        A step sweeps there and back, which is reversible, and so can serve as the proposal of a
+        Metropolis move for the well's share.
+        """
+
+        def log_share(x: Floats) -> Floats:
+            logs = self.log_kernels(x)
+            return np.asarray(logs[:, well] - np.logaddexp.reduce(logs, axis=1))
+
+        rng, order = np.random.default_rng([key, 1]), self.system.order
+        sites = np.concatenate([order, order[-2::-1]])
+        chains = open_chains(self.system, range(LANES), key, run)
+        chains.words = words
+        x = _overlaps(self.U, words)
+        while True:
+            chains.update([sites])
+            new = chains.words
+            moved = _overlaps(self.U, new)
+            refused = log_share(x) - log_share(moved) > rng.exponential(size=LANES)
+            if refused.any():
+                chains.words = new = new ^ ((new ^ words) & pack(refused.view(np.int8)[:, None]))
+            words, x = new, np.where(refused[:, None], x, moved)
+            yield words, x
+
+
+class Walk(NamedTuple):
+    """What a block of chains did.
+
+    Attributes
+    ----------
+    words
+        Their last states.
+    x
+        The overlaps, as (steps, chains, rank).
+    mean, spin_time
+        The mean of each spin, and the longest autocorrelation time of any, in readings.
+    """
+
+    words: Array
+    x: Floats
+    mean: Floats
+    spin_time: float
+
+
+def walk(terrain: Terrain, item: tuple[int, Array, int, int], run: Run) -> Walk:
+    """Take the chains of (well, words, steps, key) through their steps."""
+    well, start, count, key = item
+    totals = np.zeros((LANES, terrain.system.n), np.int8)
+    xs = []
+    for words, x in itertools.islice(terrain.steps(well, start, key, run), count):
+        xs.append(x)
+        if len(xs) % (count // FEWEST_STEPS) == 0:
+            totals += unpack(words, LANES)
+    time = diagnostics.slowest_spin(totals, FEWEST_STEPS)
+    return Walk(words, np.array(xs), totals.mean(axis=0) / FEWEST_STEPS, time)
+
+
+def _overlaps(U: Floats, words: Array) -> Floats:
+    x = np.empty((U.shape[1], LANES))
+    _project(U, words[0], x)
+    return x.T
+
+
+@tight_kernel
+def _project(U: Floats, spins: Array, x: Floats) -> None:
+    """x[k, lane] = sum_i U_ik s_i."""
+    for k in range(U.shape[1]):
+        total = splat(0.0)
+        for i in range(len(spins)):
+            total = where(spins[i], total + U[i, k], total - U[i, k])
+        store(x, k * LANES, total)
