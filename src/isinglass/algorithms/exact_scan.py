@@ -3,6 +3,7 @@
 import numpy as np
 
 from isinglass.algorithms.exact_draws import ExactDraws
+from isinglass.algorithms.observables import Readings
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats
@@ -14,26 +15,18 @@ GROUPS = 40
 
 
 def moments(model: Model, beta: float, solver: Solver, draws: int, key: int, run: Run) -> Floats:
-    """Values and standard errors of the columns of `tempering.curves.MOMENTS`.
+    """Values and standard errors of `observables.MOMENTS`.
 
     The solver is that of ``model.scaled(beta)``.
     """
-    spins, readings = model.as_binary(False), []
+    spins, batches = model.as_binary(False), []
     count = GROUPS * -(-draws // GROUPS)
     for batch in ExactDraws(solver, model.n).batches(range(count), key, run):
         totals = batch.sum(axis=1, dtype=np.int64)
-        readings.append([spins.log_weight(batch) - model.constant, totals / max(model.n, 1)])
+        batches.append([spins.log_weight(batch) - model.constant, totals / max(model.n, 1)])
         run.check()
-    weight, m = np.hstack(readings)
-    order = (1 + m) / 2 if model.binary else abs(m)
-    # Moments about a typical value keep their digits when the variance is tiny.
-    w, o = weight - weight[0], order - order[0]
-    groups = np.stack([w, w**2, o, o**2, m**2, m**4], axis=-1).reshape(GROUPS, -1, 6).mean(axis=1)
-
-    def observed(means: Floats) -> Floats:
-        w1, w2, o1, o2, m2, m4 = means.T
-        binder = 1 - np.divide(m4, 3 * m2**2, out=np.full_like(m4, np.nan), where=m2**2 > 0)
-        return np.column_stack([weight[0] + w1, w2 - w1**2, order[0] + o1, o2 - o1**2, binder])
-
+    energy, m = np.hstack(batches)
+    readings = Readings(energy, m, model.binary, typical=0)
+    groups = np.stack([term.reshape(GROUPS, -1).mean(axis=1) for term in readings.terms], axis=-1)
     log_z = [[solver.log_z(run) - beta * model.constant], [0.0]]
-    return np.hstack([log_z, jackknife(observed, groups)])
+    return np.hstack([log_z, jackknife(readings.moments, groups)])

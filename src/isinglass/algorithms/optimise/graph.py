@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from isinglass.core.couplings import Couplings
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Sparse, Spins
+from isinglass.kernels.frustration import satisfying_state
 
 ROUNDING = 2.0**-46
 """A sum this small beside its terms counts as zero, so that ties stay ties at any scale."""
@@ -40,13 +41,9 @@ def components(n: int, first: Array, second: Array) -> tuple[int, Array]:
 
 
 def unfrustrated_state(model: Model) -> Spins | None:
-    """The state that satisfies every coupling and field, if there is one.
-
-    `kernels.frustration` would load Numba, which a model that is solved here never needs.
-    """
-    edges, n = sparse.triu(anchored(model), format="coo"), model.n + 1
-    # Vertex 2i stands for spin i up and 2i + 1 for down. An edge joins the values that it favours.
-    first, second = 2 * edges.row, 2 * edges.col + (edges.data < 0)
-    _, component = components(2 * n, np.r_[first, first ^ 1], np.r_[second, second ^ 1])
-    state = np.sign(component[::2] - component[1::2]).astype(np.int8)
-    return state[:-1] * state[-1] if state.all() else None
+    """The state that satisfies every coupling and field, if there is one."""
+    edges = sparse.triu(anchored(model), format="coo")
+    state = satisfying_state(
+        model.n + 1, np.column_stack(edges.coords).astype(np.uint32), edges.data
+    )
+    return None if state is None else state[:-1] * state[-1]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit
 
+from isinglass.algorithms.observables import MOMENTS, Readings
 from isinglass.algorithms.sampler import patience
 from isinglass.algorithms.tempering.partition import Bridges
 from isinglass.algorithms.tempering.record import READINGS
@@ -15,9 +16,6 @@ from isinglass.core.limits import require_memory
 from isinglass.core.types import Floats
 from isinglass.diagnostics import jackknife
 
-MOMENTS = ("log_z", "energy", "energy_variance", "order", "order_variance", "binder")
-"""The columns of `Curves.at`. The energy is the log weight without its constant, and the order is
-the absolute mean of the variables."""
 _GRACE = 0.5
 """Seconds past the time limit in which the readings may still be turned into curves."""
 
@@ -68,26 +66,20 @@ class Curves:
         """Weigh each reading by exp(beta E) over the sum of the two rungs' densities there."""
         model, (hot, cold) = self.rounds.model, self.rounds.betas[gap : gap + 2]
         energy, m = readings[0], readings[1] / max(model.n, 1)
-        order = (1 + m) / 2 if self._binary else abs(m)
         rise = np.diff(bridges.heights(bridges.sums.mean(axis=0)[None])[0])[gap]
         hot_share = log_expit(rise - (cold - hot) * energy)
         logs = (beta - hot) * energy + hot_share
         peak = logs.max()
         weights = np.exp(logs - peak)
-        # Moments about a typical value keep their digits when the variance is tiny.
-        typical = np.unravel_index(logs.argmax(), logs.shape)
-        e, o = energy - energy[typical], order - order[typical]
-        terms = [weights * x for x in (1, e, e**2, o, o**2, m**2, m**4)] + [np.exp(hot_share)]
+        read = Readings(energy, m, self._binary, np.unravel_index(logs.argmax(), logs.shape))
+        terms = [weights, *(weights * term for term in read.terms), np.exp(hot_share)]
         sums = np.stack([term.mean(axis=-1) for term in terms], axis=-1)
 
         def moments(by_rung: Floats, bridge_means: Floats) -> Floats:
             below, above = bridges.heights(bridge_means)[:, gap : gap + 2].T
             # The weights took the rise as known, so this brings in its error.
             totals = by_rung[:, 0] + np.exp(above - below - rise)[:, None] * by_rung[:, 1]
-            e1, e2, o1, o2, m2, m4 = totals[:, 1:-1].T / totals[:, 0]
             log_z = model.n * math.log(2) + below + peak + np.log(totals[:, 0] / totals[:, -1])
-            binder = 1 - np.divide(m4, 3 * m2**2, out=np.full_like(m4, np.nan), where=m2**2 > 0)
-            means = energy[typical] + e1, order[typical] + o1
-            return np.column_stack([log_z, means[0], e2 - e1**2, means[1], o2 - o1**2, binder])
+            return np.column_stack([log_z, read.moments(totals[:, 1:-1] / totals[:, :1])])
 
         return jackknife(moments, sums, bridges.sums)
