@@ -143,3 +143,18 @@ def test_sizes_past_the_limits_are_refused_before_allocating():
     for call in (ig.sample, lambda model, k: ig.glauber(model, 1, chains=k)):
         with pytest.raises(ig.TooLarge, match="memory"):
             call(ig.Model(BOND), 10**15)
+
+
+@pytest.mark.parametrize("build", [ig.Model, ig.Model.from_binary])
+@pytest.mark.parametrize("vector", [[1, 2], np.ones(2), {0: 1}, 0.5])
+def test_swapped_arguments_are_named(build, vector):
+    for matrix in ([[0, 1], [1, 0]], 1 - np.eye(2)):
+        with pytest.raises(ig.ModelError, match="swapped"):
+            build(vector, matrix)
+
+
+def test_one_of_a_thing_is_singular():
+    assert repr(ig.Model([[0]])) == "Model(1 spin, 0 sparse couplings)"
+    assert repr(ig.Model([[0, 1], [1, 0]])) == "Model(2 spins, 1 sparse coupling)"
+    with pytest.raises(ig.ModelError, match=r"has 1 spin$"):
+        ig.Model([[0]], [1, 2])

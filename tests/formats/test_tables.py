@@ -83,6 +83,7 @@ def test_every_way_of_saving_gives_the_same_model(file, either_reader, way, text
         ("Net, 2024\n" + EDGES, "abc"),
         ("A title in words\n" + BARE.replace(",", " "), [0, 1, 2]),
         ("weight,from,to,label,notes\n0.5,a,b,,\n-1.25,a,c,,\n2,b,c,,", "abc"),
+        ("from,to,weight,notes\na,b,0.5,new\na,c,-1.25,\nb,c,2,", "abc"),
         ("0\t1\t\t0.5\n0\t2\t\t-1.25\n1\t2\t\t2", [0, 1, 2]),
         ("\t0.5\t-1.25\n0.5\t\t2\n-1.25\t2\t", [0, 1, 2]),
         ("My graph\n0 1 0.5\n0 2 -1.25\n1 2 2", [0, 1, 2]),
@@ -152,7 +153,7 @@ def test_what_other_libraries_write(tmp_path):
         (NAMED.replace("a,0,", "a,n/a,"), "line 2, column 2: 'n/a' is not a number"),
         (NAMED.replace("2,0\n", "NaN,0\n"), "line 4, column 3: 'NaN' is not a finite"),
         (NAMED.replace("\nc,", "\nd,"), "line 4: there is a row 'd' and no column"),
-        (NAMED[: NAMED.index("\nc,")], "not square.*2 rows that end on line 3"),
+        (NAMED[: NAMED.index("\nc,")], "not square.*2 rows up to line 3"),
         ("a,a,c\n" + BARE, "'a' is used twice"),
         ("n/a,.5,1,3\n.5,0,2,1\n1,2,0,1\n3,1,1,0", "line 1, column 1"),
         (",.5,1,3\n.5,0,2,1\n1,2,0,1\n3,1,1,0", "line 1, column 1"),
@@ -164,7 +165,7 @@ def test_what_other_libraries_write(tmp_path):
         ("4 3\n1 2\n2 3\n1 4", "line 1 could be an edge or the header"),
         ("0 1 1\n\n1 2 1\n0 1 1\n5 6 1", r"line 4: the pair \(0, 1\).*on line 1"),
         ("a b 1\nb c 1\nc d 1\nc b 2", r"line 4: the pair \('c', 'b'\) has the value 2.*line 2"),
-        ("0 1 1\n1 2\n2 3 1\n3 4 1", "line 2: expected 3 values, and found 2"),
+        ("0 1 1\n1 2\n2 3 1\n3 4 1", "line 2: the weight .* expected 3 values, and found 2"),
         ("0 1\n1 2 1\n2 3 1\n3 4 1", "announces only 1"),
         ("0 1 abc\n1 2 1\n2 3 1\n3 4 1", "line 1: 'abc' is not a number"),
         ("0 1 1\n1 2 1\n2 3 1\n3 4 inf", "line 4: 'inf' is not a finite"),
@@ -240,11 +241,13 @@ def test_fields_are_matched_by_label(file, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1\n2", "there are 3 spins"),
+        ("1\n2", "the model has 3 spins"),
         ("a,1\nb,2", "no value for 'c'"),
         ("a,1\nb,2\nz,3", "names 'z'"),
         ("a,1\nb,2\nb,3", "'b' is used twice"),
         ("a,1\nb,x\nc,3", "line 2"),
+        ("a,1,0.1\nb,2,0.1\nc,3,0.2", "columns 2 and 3 both hold numbers"),
+        ("0,x,1\n1,y,2\n2,z,3", "names 'x'"),
     ],
 )
 def test_faulty_fields(file, text, message):
@@ -299,7 +302,7 @@ def test_states_from_other_tools(file, text):
 def test_faulty_states(file, tmp_path):
     for text, message in (
         ("1,1\n1,10", "line 2: a state holds the value 10"),
-        ("1,1\n1", "line 2 has 1 values"),
+        ("1,1\n1", "line 2 has 1 value,"),
         ("1,1\n0,-1", "mix -1 and 0"),
         ("a,b\n#DIV/0!,1\n1,1", "line 2, column 1"),
     ):
@@ -308,3 +311,75 @@ def test_faulty_states(file, tmp_path):
     np.save(tmp_path / "s.npy", [[1, 257]])
     with pytest.raises(ModelError, match="value 257"):
         read_states(tmp_path / "s.npy")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "c,2,from wave 2\na,0.5,fitted\nb,-1,a guess",
+        "c,2,fitted\na,0.5\nb,-1",
+        "c,2,\na,0.5,\nb,-1,n/a",
+        "name,field,notes\nc,2,fitted\na,0.5,\nb,-1,",
+        "name,field,notes\nc,2,2019\na,0.5,2020\nb,-1,old",
+        "name;field;why;who\nc;2;fitted;me\na;0,5;fitted;you\nb;-1;fixed;me",
+        ",var,h,source\n0,c,2,x\n1,a,0.5,y\n2,b,-1,z",
+        "c 2 fitted\na 0.5 fitted\nb -1 fixed",
+        "Wave,2,adults\nname,h\nc,2\na,0.5\nb,-1",
+        ",h,name\n0,2,c\n1,0.5,a\n2,-1,b",
+        "notes,h,name\nfitted,2,c\n,0.5,a\nfitted,-1,b",
+        "h,var,note\n2,c,x\n0.5,a,y\n-1,b,z",
+    ],
+)
+def test_fields_may_have_notes(file, text):
+    assert load(file(NAMED), fields=file(text, "h.csv")).h.tolist() == [0.5, -1, 2]
+
+
+@pytest.mark.parametrize("text", ["0,1,0.5\n1,2,x\n2,3,2", "0,1,NA\n1,2,NA\n2,3,NA"])
+def test_faulty_fields_do_not_pass_for_notes(file, text):
+    with pytest.raises(ModelError, match="is not a number"):
+        load(file(BARE), fields=file(text, "h.csv"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EDGES + "#d,b,0.25\n",
+        EDGES + "#d,#e,0.25\n",
+        EDGES + "a,#c,1\n#c,b,0.25\n",
+        "#d,b,0.25\na,b,1\nb,c,1\nc,a,1\nc,e,1",
+        "a b 1\nb c 1\nc a 1\nc e 1\n#d b 0.25",
+        "source,target\na,b\nb,c\n#d,b",
+        "1,2,1\n2,3,1\n3,1,1\n3,4,1\n#d,2,0.25",
+    ],
+)
+def test_an_edge_is_never_dropped_as_a_comment(file, either_reader, text):
+    with pytest.raises(ModelError, match=r"line \d could be a comment or an edge of '#[cd]'"):
+        load(file(text))
+    assert "#d" in load(file(EDGES + '"#d",b,0.25\n')).labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EDGES + "# d,b,0.25\n#the end\n#\n##\n",
+        EDGES + "#c,b,0.25\n",
+        "#source,target,weight\n0,1,0.5\n0,2,-1.25\n1,2,2\n#1,7,3",
+        "#made in 2024\na b 0.5\na c -1.25\nb c 2",
+    ],
+)
+def test_comments_stay_comments(file, text):
+    assert np.array_equal(load(file(text)).J.toarray(), J)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (EDGES + "c,d,\n", r"line 5: the weight of the pair \('c', 'd'\) is missing.*column 3"),
+        ("weight,from,to\n1,a,b\n,b,c\n1,c,d", r"line 3: the weight of .*column 1"),
+        ("a,b,\nb,c,1\nc,d,1\nd,a,1\nd,e,1", r"line 1: the weight of the pair \('a', 'b'\)"),
+        (EDGES + "c,,1\n", "line 5: an end of the pair is missing"),
+    ],
+)
+def test_the_missing_part_of_an_edge_is_named(file, either_reader, text, message):
+    with pytest.raises(ModelError, match=message):
+        load(file(text))

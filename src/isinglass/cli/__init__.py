@@ -1,6 +1,7 @@
 """The command ``isinglass``. Each subcommand parses, calls the library and prints."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -65,6 +66,8 @@ def main() -> NoReturn:
     """The entry point."""
     # Imports make millions of objects that live to the end, so collecting them often is wasted.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = execute(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import isinglass as ig
 from isinglass.cli import report
-from isinglass.cli.options import Controls, File, GraphInput, spare_inputs
+from isinglass.cli.options import Controls, File, GraphInput, Output, draw, write
 from isinglass.core.errors import ModelError
 
 if TYPE_CHECKING:
@@ -76,11 +76,7 @@ def reduce(
 
     if regular and (degree is None or compact):
         raise ModelError("--regular needs --degree, and does not go with --compact")
-    spare_inputs([file], output, plot)
-    if output is not None:
-        formats.check_writable(output, kind="Model")
-    if plot is not None:
-        ig.plot.check_writable(plot)
+    Output(output=output, plot=plot).check("Model", [file])
     estimate, graph = _estimate(log_z), read.read(file)
     given: dict[str, Any] = {"n": n, "t": t, "beta": beta, "w": w, "rng": run.seed}
     instance: CliqueInstance | SparseInstance
@@ -89,11 +85,9 @@ def reduce(
     else:
         instance = ig.hardness.reduce(graph, gamma, degree=degree, compact=compact, **given)
     if output is not None:
-        formats.save(instance.model, output, recode=True)
-        report.note(f"Wrote {output}")
+        write(instance.model, output)
     if plot is not None:
-        ig.plot.save(ig.plot.spectrum(instance.model), plot)
-        report.note(f"Wrote {plot}")
+        draw(ig.plot.spectrum(instance.model), plot)
     names = ("spins", "n", "t", "beta", "w", "width")
     facts = {name: getattr(instance, name) for name in names}
     if estimate is not None or (degree is None if solve is None else solve):
@@ -175,11 +169,9 @@ def benchmark(
     truth = ig.hardness.benchmark(
         spins, width, gauge=gauge, permute=permute, rng=seed, time_limit=time_limit
     )
-    formats.save(truth, output)
-    report.note(f"Wrote {output}")
+    write(truth, output)
     if export is not None:
-        formats.save(truth.model, export, recode=True)
-        report.note(f"Wrote {export}")
+        write(truth.model, export)
     print(formats.to_json(truth) if json else truth.summary())
 
 
@@ -264,7 +256,7 @@ def paper(
     """
     from isinglass import formats
     from isinglass.hardness.claims import check
-    from isinglass.plot.paper import draw
+    from isinglass.plot.paper import draw as figures
 
     folder = Path(output)
     with formats.files.writing(folder):
@@ -276,7 +268,6 @@ def paper(
     else:
         rows = [(*claim[:3], "holds" if claim.holds else "FAILS") for claim in claims]
         report.table(["claim", "predicted", "observed", ""], rows, len(rows))
-    for name, figure in draw(quick=quick, threads=threads):
-        ig.plot.save(figure, path := folder / f"paper-{name}.png")
-        report.note(f"Wrote {path}")
+    for name, figure in figures(quick=quick, threads=threads):
+        draw(figure, folder / f"paper-{name}.png")
     return 0 if all(claim.holds for claim in claims) else FAILED

@@ -8,6 +8,7 @@ import isinglass as ig
 from isinglass.cli import report
 from isinglass.cli.options import Controls, File, Input, Output
 from isinglass.core.errors import ModelError
+from isinglass.core.words import counted
 
 if TYPE_CHECKING:
     from isinglass.certificate import Certificate
@@ -42,7 +43,7 @@ def certify(
 
     def show(found: "Certificate") -> None:
         largest = found.max_beta * read.beta
-        job = f"{draws:,} draw{'s' * (draws != 1)} within {delta:g}"
+        job = f"{counted(draws, 'draw')} within {delta:g}"
         report.facts(
             {
                 "width": f"{found.width_estimate:.4f} (at most {found.width:.6g})",
@@ -51,7 +52,7 @@ def certify(
                 "theorem": found.theorem,
                 "largest beta": read.beta
                 and f"{largest:.4g} ({found.max_beta:.4g} times this one)",
-                "work": found.order and f"{found.sweeps:.4g} sweeps for {job}",
+                "work": found.order and f"{_sweeps(found.sweeps)} for {job}",
                 "why": found.reason,
             }
         )
@@ -95,18 +96,17 @@ def sample(
     streamed = None if out.output is None or is_stream(out.output) else out.output
 
     def show(found: "Draws") -> None:
+        worth = counted(round(found.effective_size or 0), "independent draw")
         promise = {
             "exact": "exact, independent draws",
             "certified": f"certified: jointly within total variation {delta:g} of exact draws",
-        }.get(
-            found.guarantee, f"heuristic: worth {found.effective_size or 0:,.0f} independent draws"
-        )
+        }.get(found.guarantee, f"heuristic: worth {worth}")
         report.facts(
             {
-                "draws": f"{len(found):,} of {len(found.labels):,} variables",
+                "draws": f"{len(found):,} of {counted(len(found.labels), 'variable')}",
                 "guarantee": promise,
                 "method": found.method
-                + (f", {found.sweeps:.4g} sweeps each" if found.sweeps else ""),
+                + (f", {_sweeps(found.sweeps)} each" if found.sweeps else ""),
                 "why": found.reason,
                 "states": None if out.output else "not kept: give --output or --json",
             }
@@ -264,6 +264,11 @@ def scan(
             show,
             lambda found: ig.plot.scan(found),
         )
+
+
+def _sweeps(count: float | None) -> str:
+    text = f"{count:.4g}"
+    return "1 sweep" if text == "1" else f"{text} sweeps"
 
 
 def _betas(texts: list[str]) -> list[float]:

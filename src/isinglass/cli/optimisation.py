@@ -7,6 +7,7 @@ import isinglass as ig
 from isinglass.cli import report
 from isinglass.cli.options import Controls, File, GraphInput, Input, Output, R
 from isinglass.core.errors import Interrupted
+from isinglass.core.words import counted
 
 if TYPE_CHECKING:
     from isinglass.core.model import Model
@@ -77,7 +78,7 @@ def maxcut(
 
     def show(found: "Cut") -> None:
         ones = int(found.side.sum())
-        sizes = f"{graph.n - ones:,} and {ones:,} vertices"
+        sizes = f"{graph.n - ones:,} and {counted(ones, 'vertex', 'vertices')}"
         values = {"cut": f"{found.value:.12g}", "upper bound": f"{found.upper_bound:.12g}"}
         report.facts(values | {"sides": sizes} | _promise(found))
 

@@ -111,6 +111,22 @@ def spare_inputs(inputs: list[str | None], *outputs: str | None) -> None:
             raise ModelError(f"{target} is an input of this command: write to another file")
 
 
+def write(thing: "Model | Result", path: str) -> None:
+    """Save a result, or a model in the numbering that the format needs, and say so."""
+    from isinglass import formats
+
+    formats.save(thing, path, recode=True)
+    note(f"Wrote {path}")
+
+
+def draw(figure: Any, path: str | Path) -> None:
+    """Save a figure, and say so."""
+    from isinglass import plot
+
+    plot.save(figure, path)
+    note(f"Wrote {path}")
+
+
 def _clamps(settings: list[str], model: "Model") -> dict[Any, int]:
     from isinglass.core.display import label_names
 
@@ -224,15 +240,12 @@ class Output:
             if stop.result is not None:
                 note(f"So far: {stop.result!r}")
             raise
-        if self.output is not None:
-            if not saved:
-                formats.save(result, self.output)
+        if saved:
             note(f"Wrote {self.output}")
+        elif self.output is not None:
+            write(result, self.output)
         if self.plot is not None:
-            from isinglass import plot
-
-            plot.save(figure(result), self.plot)
-            note(f"Wrote {self.plot}")
+            draw(figure(result), self.plot)
         if self.json:
             skipped = bulky if self.output else None
             print(formats.to_json({k: v for k, v in result.to_dict().items() if k != skipped}))

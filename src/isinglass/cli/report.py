@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from isinglass.core.words import counted
+
 _MOST_ROWS = 40
 
 
@@ -40,4 +42,5 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], count: int) -> N
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     if count > _MOST_ROWS:
-        print(f"... and {count - _MOST_ROWS:,} more rows: use --output or --json for all of them")
+        rest = counted(count - _MOST_ROWS, "more row")
+        print(f"... and {rest}: use --output or --json for all of them")

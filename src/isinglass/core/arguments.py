@@ -32,6 +32,13 @@ def positive(value: Any, name: str) -> float:
     return float(value)
 
 
+def not_negative(value: Any, name: str) -> float:
+    """Return a finite number of at least 0."""
+    if finite(value, name) < 0:
+        raise ModelError(f"{name} must be at least 0, not {value!r}")
+    return float(value)
+
+
 def probability(value: Any, name: str) -> float:
     """Return a number strictly between 0 and 1."""
     if not 0 < finite(value, name) < 1:

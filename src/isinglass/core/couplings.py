@@ -10,6 +10,7 @@ from scipy import sparse
 from isinglass.core.limits import require_memory, require_size
 from isinglass.core.matrices import mirrored
 from isinglass.core.types import Array, Floats, Sparse
+from isinglass.core.words import counted
 
 # From this size and share of non-zero entries, the dense kernel is the faster one.
 _DENSE_FROM, _DENSE_SHARE = 32, 0.4
@@ -75,7 +76,7 @@ class Couplings:
         self.__post_init__()
 
     def __repr__(self) -> str:
-        parts = [f"{self.pair_count:,} {'dense' if self.is_dense else 'sparse'} couplings"]
+        parts = [counted(self.pair_count, "dense coupling" if self.is_dense else "sparse coupling")]
         return " + ".join(parts + [f"rank {self.rank:,}"] * bool(self.rank))
 
     @property

@@ -10,6 +10,7 @@ from scipy import sparse
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
 from isinglass.core.types import Floats, Labels, Sparse
+from isinglass.core.words import counted
 
 # Two copies of one coupling agree up to rounding if they are this close, relative to their own
 # size or to the largest entry. Single precision and six printed digits both pass.
@@ -23,7 +24,7 @@ def as_labels(labels: Iterable[Hashable] | None, n: int) -> Labels:
     if not isinstance(labels, range):
         labels = tuple(x.item() if isinstance(x, np.generic) else x for x in labels)
     if len(labels) != n:
-        raise ModelError(f"there are {len(labels)} labels for {n} spins")
+        raise ModelError(f"got {counted(len(labels), 'label')} for {counted(n, 'spin')}")
     try:
         distinct = isinstance(labels, range) or len(set(labels)) == n
     except TypeError as error:
@@ -146,13 +147,16 @@ def as_vector(values: Any, labels: Labels, name: str) -> Floats:
         vector = np.zeros(n)
         vector[positions(labels, keys, name)] = as_floats([v for _, v in values.items()], name)
         if len(keys) < n and not isinstance(values, Mapping):
-            missing = next(iter(label for label in labels if label not in set(keys)))
+            given = set(keys)
+            missing = next(label for label in labels if label not in given)
             raise ModelError(f"{name} has no value for {missing!r}")
     else:
         vector = as_floats(values, name)
         if vector.ndim == 0:
             vector = np.full(n, vector)
         if vector.shape != (n,):
-            raise ModelError(f"{name} has shape {vector.shape}, but there are {n} spins")
+            raise ModelError(
+                f"{name} has shape {vector.shape}, but the model has {counted(n, 'spin')}"
+            )
     require_finite(vector, name, labels)
     return vector

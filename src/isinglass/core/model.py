@@ -22,6 +22,7 @@ from isinglass.core.matrices import (
     symmetric,
 )
 from isinglass.core.types import Array, Floats, Labels, Spins
+from isinglass.core.words import counted
 
 _ENTRIES_AT_ONCE = 2**21
 _DECISIVE = 400.0
@@ -65,6 +66,7 @@ class Model:
         offset: float = 0.0,
         labels: Iterable[Hashable] | None = None,
     ) -> None:
+        _require_order(J, h, "J", "h")
         J, names = _couplings(J, labels, "J")
         fields = as_vector(h, names, "h")
         fields.flags.writeable = False
@@ -95,11 +97,11 @@ class Model:
         n, rank = U.shape
         weights = as_floats(w, "w")
         if weights.shape not in ((), (rank,)):
-            raise ModelError(f"w has shape {weights.shape}, but U has {rank} columns")
+            raise ModelError(f"w has shape {weights.shape}, but U has {counted(rank, 'column')}")
         weights = as_vector(weights, range(rank), "w")
         rest, names = as_square(sparse.csr_array((n, n)) if rest is None else rest, labels, "rest")
         if len(names) != n:
-            raise ModelError(f"U has {n} rows, but rest has {len(names)}")
+            raise ModelError(f"U has {counted(n, 'row')}, but rest has {len(names)}")
         J = Couplings.of(symmetric(rest, names, "rest"), U, weights)
         return cls(J, h, offset=offset, labels=names)
 
@@ -124,6 +126,7 @@ class Model:
         labels: Iterable[Hashable] | None = None,
     ) -> "Model":
         """weight(x) = exp(sum_{i<j} W_ij x_i x_j + t'x + offset) on x in {0,1}^n."""
+        _require_order(weights, thresholds, "weights", "thresholds")
         W, names = _couplings(weights, labels, "weights")
         if (diagonal := W.diagonal()).any():
             i = int(np.argmax(abs(diagonal)))
@@ -181,8 +184,8 @@ class Model:
         self.h.flags.writeable = False
 
     def __repr__(self) -> str:
-        kind = "0/1 variables" if self.binary else "spins"
-        return f"Model({self.n:,} {kind}, {self.J!r}{', fields' * bool(self.h.any())})"
+        size = counted(self.n, "0/1 variable" if self.binary else "spin")
+        return f"Model({size}, {self.J!r}{', fields' * bool(self.h.any())})"
 
     @property
     def n(self) -> int:
@@ -288,7 +291,9 @@ class Model:
             given = self.labels
         spins = self._checked(states, name)
         if spins.ndim == 0 or spins.shape[-1] != self.n:
-            raise ModelError(f"{name} has shape {spins.shape}, but there are {self.n} spins")
+            raise ModelError(
+                f"{name} has shape {spins.shape}, but the model has {counted(self.n, 'spin')}"
+            )
         if given != self.labels:
             spins = spins[..., np.argsort(positions(self.labels, given, name))]
         return spins
@@ -320,6 +325,22 @@ def require_model(model: Any) -> Model:
             "Model.from_graph, from_binary, from_qubo or from_bqm"
         )
     return model
+
+
+def _require_order(matrix: Any, vector: Any, first: str, second: str) -> None:
+    """Refuse a vector where the matrix belongs, if a matrix stands in the vector's place."""
+    if _axes(vector) == 2 and _axes(matrix) < 2:
+        raise ModelError(
+            f"{first} must be a square matrix, and {second} one number per spin. They seem to be "
+            f"swapped: give {first} first, then {second}"
+        )
+
+
+def _axes(values: Any) -> int:
+    """The number of axes of an array or of nested lists, without converting them."""
+    if isinstance(values, list | tuple):
+        return 1 + (_axes(values[0]) if values else 0)
+    return len(getattr(values, "shape", ()))
 
 
 def _couplings(J: Any, labels: Iterable[Hashable] | None, name: str) -> tuple[Couplings, Labels]:

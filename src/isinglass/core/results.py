@@ -13,6 +13,7 @@ import numpy as np
 from isinglass.core.display import html_table, label_column, label_names
 from isinglass.core.errors import import_extra
 from isinglass.core.types import Array, Floats, Guarantee, Labels, Spins
+from isinglass.core.words import counted
 
 _STRENGTH: tuple[Guarantee, ...] = ("none", "heuristic", "certified", "exact")
 
@@ -118,7 +119,8 @@ class Draws(Result):
             "heuristic": f"heuristic, effective size {self.effective_size or 0:,.0f}",
             "none": "no guarantee",
         }[self.guarantee]
-        return f"{len(self):,} draws of {len(self.labels):,} variables by {self.method}, {promise}"
+        size = f"{counted(len(self), 'draw')} of {counted(len(self.labels), 'variable')}"
+        return f"{size} by {self.method}, {promise}"
 
     def columns(self) -> dict[str, Array]:
         """A column per variable and a row per draw."""
@@ -214,10 +216,11 @@ class Marginals(Result):
 
     def summary(self) -> str:
         worst = f", errors up to {self.error.max():.2g}" if self.error.any() else ""
-        return f"means of {len(self.labels):,} variables by {self.method}, {self.guarantee}{worst}"
+        size = counted(len(self.labels), "variable")
+        return f"means of {size} by {self.method}, {self.guarantee}{worst}"
 
     def columns(self) -> dict[str, Array]:
-        """A row per variable, and then one per pair, with its second variable under ``times``."""
+        """A row per variable, and then one per pair, with its second variable under ``with``."""
         labels = label_column(self.labels)
         if self.pair_mean is None or self.pair_error is None:
             return {"label": labels, "mean": self.mean, "error": self.error}
@@ -321,7 +324,7 @@ class Scan(Result):
 
     def summary(self) -> str:
         span = f"from {self.betas.min():g} to {self.betas.max():g}"
-        return f"{len(self.betas):,} betas {span} by {self.method}, {self.guarantee}"
+        return f"{counted(len(self.betas), 'beta')} {span} by {self.method}, {self.guarantee}"
 
     def columns(self) -> dict[str, Array]:
         """A row per beta."""

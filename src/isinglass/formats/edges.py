@@ -106,11 +106,13 @@ def weight_column(table: Table) -> str | None:
 def read(table: Table) -> Model:
     body, names = _header(_without_attributes(table))
     ends, weight = _columns(body, names)
-    entries = Entries.read(body, ends, weight, len(names) if names else 2 + bool(weight))
+    width = len(names) if names else 2 + bool(weight)
+    entries = Entries.read(body, ends, weight, width)
     if not len(entries):
         raise ModelError(f"no edge follows the header on line {body.after}")
     _refuse_doubtful_rows(entries, names and [names[end] for end in ends], weight)
     entries = entries.as_listed()
+    _refuse_hidden_edges(entries, ends, weight, width)
     J = entries.couplings()
     if weight is None:  # a loop with no value gives no field, and counts as in any other graph
         return Model(J, labels=entries.labels)
@@ -118,23 +120,54 @@ def read(table: Table) -> Model:
 
 
 def _refuse_doubtful_rows(entries: Entries, names: list[str] | None, weight: int | None) -> None:
-    """Among names, a header or a comment can look like an edge."""
+    """Among names, a header can look like an edge."""
     table, labels = entries.table, entries.labels
     if labels is None:
         return
     if names and not all(map(_is_end, names)) and not set(names).isdisjoint(labels):
-        raise ModelError(f"line {table.after}: this edge has no number for its weight")
+        raise ModelError(
+            f"line {table.after}: the weight of the pair {tuple(names)} is missing, or is not a "
+            "number. If this is a header, name the columns source, target and weight"
+        )
     if not names and weight is None and table.separator != " ":
         apart = (entries.ends[:, 1:] > 1).all() and len(labels) < 2 * len(entries)
         if apart:
             raise entries.error(
                 0, "this could be a header or an edge. Head the columns 'source' and 'target'"
             )
-    if any(str(label).startswith("#") for label in labels) and (
-        hidden := re.search(r"(?m)^#\S", table.text[table.start :])
-    ):
-        line = table.after + table.text.count("\n", table.start, table.start + hidden.start()) + 1
-        raise ModelError(f"line {line} could be a comment or an edge. Put names with # in quotes")
+
+
+def _refuse_hidden_edges(
+    entries: Entries, ends: tuple[int, int], weight: int | None, width: int
+) -> None:
+    """A row such as ``#c,b,0.25`` may be an edge of the spin ``#c``, and not a comment.
+
+    It stays a comment if it is not like the other rows, or if it is an edge between two of the
+    file's spins that was put out of use.
+    """
+    table = entries.table
+    if "#" not in table.text:
+        return
+    known = set(map(str, entries.labels or ()))
+    tagged = any(label.startswith("#") for label in known)
+    for found in re.compile(r"(?m)^[ \t]*#(\S.{0,9999})").finditer(table.text, table.start):
+        _, cells = Table(f"x{found[1]}", table.separator).head[0]  # with x, it is no comment
+        cells[0] = cells[0][1:]
+        if not max(*ends, weight or 0) < len(cells) <= width:
+            continue
+        pair, value = [cells[end] for end in ends], None if weight is None else cells[weight]
+        if (value is not None and not is_number(value)) or all(map(_is_end, pair)):
+            continue
+        # "#made in 2024" has the shape of an edge too.
+        weighty = value is not None and (table.separator != " " or not value.isdecimal())
+        prose = known.isdisjoint(pair) and not weighty
+        retired = all(name in known or is_number(name) for name in pair)
+        if tagged or not (prose or retired):
+            line = table.text.count("\n", 0, found.start()) + 1
+            raise ModelError(
+                f"line {line} could be a comment or an edge of {'#' + cells[0][:40]!r}. Put a name "
+                "that starts with # in quotes, or a space after the # of a comment"
+            )
 
 
 def rows_of(model: Model) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from isinglass.core.limits import require_size
 from isinglass.core.matrices import as_floats, as_labels, require_finite
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Labels
+from isinglass.core.words import counted
 from isinglass.formats.entries import Entries, counts, in_blocks, write_entries
 from isinglass.formats.table import Table
 
@@ -152,7 +153,9 @@ def _biases(bqm: dict[str, Any], key: str) -> Array:
 def _positions(bqm: dict[str, Any], key: str, n: int) -> Array:
     values = _biases(bqm, key)
     if (wrong := ~np.isin(values, np.arange(n))).any():
-        raise ModelError(f"{key} holds {values[wrong][0]:g}, but there are {n} variables")
+        raise ModelError(
+            f"{key} holds {values[wrong][0]:g}, but the model has {counted(n, 'variable')}"
+        )
     return values
 
 

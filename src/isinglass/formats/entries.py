@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
+from operator import itemgetter
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
 from isinglass.core.matrices import mirrored
 from isinglass.core.types import Array, Floats, Labels, Sparse
+from isinglass.core.words import counted
 from isinglass.formats.cells import as_labels, digits, integer, is_missing, is_number
 from isinglass.formats.table import Table
 
@@ -52,14 +54,15 @@ class Entries:
         return ModelError(f"line {self.table.line(int(row))}: {message}")
 
     def require_count(self, claimed: int) -> None:
+        announced = counted(claimed, "entry", "entries")
         if len(self) < claimed:
             last = self.table.line(len(self) - 1) if len(self) else self.table.after
             raise ModelError(
-                f"the header announces {claimed:,} entries, but the file ends on line {last} "
+                f"the header announces {announced}, but the file ends on line {last} "
                 f"after {len(self):,}: it is cut short"
             )
         if len(self) > claimed:
-            raise self.error(claimed, f"the header announces only {claimed:,} entries")
+            raise self.error(claimed, f"the header announces only {announced}")
 
     def require_numbers(self) -> None:
         """Refuse ends that are names."""
@@ -152,12 +155,12 @@ def _by_rows(
 ) -> tuple[Array, Floats, Labels | None]:
     index: defaultdict[str, int] = defaultdict(count().__next__)
     codes, values = [np.zeros(0, np.int32)], [np.zeros(0)]
-    needed, rows = max(*ends, value or 0) + 1, table.rows()
+    columns = ends if value is None else (*ends, value)
+    needed, wanted, rows = max(columns) + 1, itemgetter(*columns), table.rows()
     while block := list(islice(rows, _ROWS_AT_ONCE)):
         for line, cells in block:
-            if not (needed <= len(cells) <= width and cells[ends[0]] and cells[ends[1]]):
-                found = sum(map(bool, cells))
-                raise ModelError(f"line {line}: expected {width} values, and found {found}")
+            if not (needed <= len(cells) <= width and all(wanted(cells))):
+                raise ModelError(f"line {line}: {_fault(cells, ends, value, width)}")
         names = [cells[end] for _, cells in block for end in ends]
         codes.append(np.fromiter(map(index.__getitem__, names), np.int32, len(names)))
         if value is None:
@@ -167,6 +170,20 @@ def _by_rows(
             values.append(table.numbers(column, lambda k: f"line {block[k][0]}"))
     positions, labels = _named(table, np.concatenate(codes), list(index))
     return positions, np.concatenate(values), labels
+
+
+def _fault(cells: list[str], ends: tuple[int, int], value: int | None, width: int) -> str:
+    """What is wrong with a row that has too many cells, or lacks one."""
+    found = f"expected {width} values, and found {sum(map(bool, cells))}"
+    if len(cells) > width:
+        return found
+    first, second = ("".join(cells[end : end + 1]) for end in ends)
+    if not (first and second):
+        return f"an end of the pair is missing: {found}"
+    return (
+        f"the weight of the pair ({first[:40]!r}, {second[:40]!r}) is missing: {found}. "
+        f"Put a number in column {(value or 0) + 1}, or remove the row"
+    )
 
 
 def _by_pandas(

@@ -9,6 +9,7 @@ from scipy import sparse
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
 from isinglass.core.model import Model
+from isinglass.core.words import counted
 from isinglass.formats.entries import Entries, counts, write_entries
 from isinglass.formats.table import Table
 
@@ -51,7 +52,8 @@ def _dense(body: Table, n: int, symmetric: bool) -> np.ndarray:
     cells = (cell for row in body.rows() for cell in body.numbers_in(row))
     values = np.fromiter(cells, np.float64)
     if len(values) != (count := n * (n + 1) // 2 if symmetric else n * n):
-        raise ModelError(f"the header announces {count:,} entries, but {len(values):,} follow")
+        announced = counted(count, "entry", "entries")
+        raise ModelError(f"the header announces {announced}, but the file has {len(values):,}")
     if not symmetric:
         return values.reshape(n, n).T
     matrix = np.zeros((n, n))

@@ -12,6 +12,7 @@ from isinglass.core.limits import require_memory
 from isinglass.core.matrices import as_labels as distinct
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Floats
+from isinglass.core.words import counted
 from isinglass.formats.cells import as_labels, integer, is_counter, is_text
 from isinglass.formats.table import Table
 
@@ -67,11 +68,11 @@ def read(table: Table) -> Model:
     n = max(n, len(rows)) if stub and layout.names is None else n
     for line, row in zip(lines, rows, strict=True):
         if len(row) > n:
-            raise ModelError(f"line {line} has {len(row)} values, but there are {n} names")
+            raise ModelError(f"line {line} has {len(row)} values, for {counted(n, 'name')}")
     if len(rows) != n:
         raise ModelError(
-            f"the matrix is not square: it has {n} columns, and {len(rows)} rows that end on "
-            f"line {lines[-1] if lines else body.after}"
+            f"the matrix is not square: it has {counted(n, 'column')}, and "
+            f"{counted(len(rows), 'row')} up to line {lines[-1] if lines else body.after}"
         )
     require_memory(40 * n * n, f"a matrix of {n:,} spins")
     matrix = np.full((n, n), np.nan)

@@ -11,6 +11,7 @@ from isinglass.core.matrices import as_vector
 from isinglass.core.model import Model
 from isinglass.core.results import Result
 from isinglass.core.types import PathLike
+from isinglass.core.words import counted
 from isinglass.formats import archive, detect, edges, energies, foreign, graphs, market, matrix, uai
 from isinglass.formats.arrays import Members, open_zip
 from isinglass.formats.files import Source, name_of, reading
@@ -175,7 +176,7 @@ def parse(
             return Parsed(foreign.from_matrix(foreign.read_npy(source)), kind)
         case "graph6" | "sparse6":
             lines = graphs.graph6_lines(source.text)
-            return Parsed(graphs.read_graph6(*lines[pick(index, len(lines), "graphs")]), "graph6")
+            return Parsed(graphs.read_graph6(*lines[pick(index, len(lines), "graph")]), "graph6")
         case "uai":
             model, clamp = uai.read(source.text, evidence or {})
             return Parsed(model, kind, clamp)
@@ -248,8 +249,8 @@ def _described(model: Model, energy: bool, clamped: int) -> str:
     _, linear, constant = model.polynomial()
     rounding = 1e-12 * float(abs(model.h).sum()) * model.binary
     fields = bool((abs(linear) > rounding).any())
-    parts = [f"{model.n:,} {'variables in {0,1}' if model.binary else 'spins in {-1,+1}'}"]
-    parts += [f"{model.J.pair_count:,} coupling{'s' * (model.J.pair_count != 1)}"]
+    noun, values = ("variable", "{0,1}") if model.binary else ("spin", "{-1,+1}")
+    parts = [f"{counted(model.n, noun)} in {values}", counted(model.J.pair_count, "coupling")]
     parts += [f"a part of rank {model.J.rank:,}"] * bool(model.J.rank)
     parts += ["fields" if fields else "no fields"]
     parts += [f"{clamped:,} more clamped"] * bool(clamped)

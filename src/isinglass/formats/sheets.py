@@ -11,6 +11,7 @@ import numpy as np
 
 from isinglass.core.errors import IsinglassError, ModelError, TooLarge
 from isinglass.core.types import Spins
+from isinglass.core.words import counted
 from isinglass.formats.arrays import open_zip
 from isinglass.formats.cells import digits, guarded
 from isinglass.formats.files import Source
@@ -99,7 +100,7 @@ def read_xlsx(source: Source, index: int | None) -> str:
     filled = numeric or filled  # a sheet of notes does not count
     if not filled:
         raise ModelError("the workbook is empty")
-    return list(filled.values())[pick(index, len(filled), f"sheets with data, {list(filled)}")]
+    return list(filled.values())[pick(index, len(filled), "sheet", f" with data, {list(filled)}")]
 
 
 def _sheet_text(sheet: Any) -> str:
@@ -109,11 +110,11 @@ def _sheet_text(sheet: Any) -> str:
     return re.sub(r"""(?m)(^|\t)"'(?=[-+][\d.,eE+-]+"[\t\n])""", r'\1"', text)  # numbers as text
 
 
-def pick(index: int | None, count: int, what: str) -> int:
+def pick(index: int | None, count: int, noun: str, detail: str = "") -> int:
     """Which of the things in one file to read."""
     if (index is None and count > 1) or (index or 0) >= count:
         raise ModelError(
-            f"the file holds {count:,} {what}: choose one with an index (--index) "
+            f"the file holds {counted(count, noun)}{detail}: choose one with an index (--index) "
             f"from 0 to {count - 1}"
         )
     return index or 0

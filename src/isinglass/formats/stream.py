@@ -21,6 +21,7 @@ from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.limits import format_bytes
 from isinglass.core.results import Draws
 from isinglass.core.types import Array, Labels, PathLike, Spins
+from isinglass.core.words import counted
 from isinglass.formats import archive, files, writer
 from isinglass.formats.arrays import Members, open_zip
 from isinglass.formats.vectors import BLOCK_ENTRIES, read_blocks
@@ -98,7 +99,7 @@ class DrawWriter:
         if states.shape[1:] != (len(self.labels),) or done + len(states) > self.total:
             raise ModelError(
                 f"a block of shape {states.shape} does not fit: {self.total - done:,} draws of "
-                f"{len(self.labels):,} variables are left"
+                f"{counted(len(self.labels), 'variable')} are left"
             )
         with files.writing(self.partial), self._at_end(done) as file:
             file.write(states.ravel().data)

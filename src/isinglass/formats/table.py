@@ -213,7 +213,7 @@ def _preamble(rows: list[list[str]], separator: str) -> int:
     texts = median_low(sum(map(is_text, cells)) for cells in sample)
     width = max(map(len, sample))
     filled = max(sum(map(bool, cells)) for cells in sample)
-    stubs = {cells[0] for cells in sample}
+    stubs, shape = {cells[0] for cells in sample}, [is_text(cell) for cell in max(sample, key=len)]
 
     if separator != " " and texts < filled > 1:
         for k, cells in enumerate(rows[:-1]):
@@ -233,4 +233,7 @@ def _preamble(rows: list[list[str]], separator: str) -> int:
             return k
         if words == texts + 1 and len(cells) == width and numbers:
             return k
+        noted = len(cells) > width and separator != " " and any(map(is_number, rows[k + 1]))
+        if noted and numbers and list(map(is_text, cells[:width])) == shape:
+            return k  # a row of data with a note that the later ones lack
     return len(rows) - 1

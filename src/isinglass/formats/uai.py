@@ -13,6 +13,7 @@ from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
 from isinglass.core.types import Array, Floats
+from isinglass.core.words import counted
 from isinglass.formats.cells import digits
 from isinglass.formats.entries import in_blocks, write_entries
 
@@ -49,11 +50,13 @@ class _Numbers:
             raise self.error(k, f"{self.values[k]:g} cannot be {what}")
         return int(self.values[k])
 
-    def refuse(self, places: Array, wrong: Array, message: str) -> None:
+    def refuse(self, places: Array, wrong: Array, message: str, noun: str = "") -> None:
         """Raise for the first of ``places`` that is wrong. Its number fills the message."""
         if wrong.any():
             k = int(places[wrong][0])
-            raise self.error(k, message.format(f"{self.values[k]:g}"))
+            value = self.values[k]
+            found = counted(int(value), noun) if noun and value.is_integer() else f"{value:g}"
+            raise self.error(k, message.format(found))
 
 
 def read(text: str, evidence: Mapping[Any, Any]) -> tuple[Model, dict[int, int]]:
@@ -97,11 +100,11 @@ def _layout(numbers: _Numbers) -> tuple[int, Array, Array]:
     """
     values = numbers.values
     n = numbers.count(0, "the number of variables")
-    numbers.need(n + 1, f"the sizes of its {n:,} variables")
+    numbers.need(n + 1, f"the sizes of its {counted(n, 'variable')}")
     sizes = np.arange(1, n + 1)
-    numbers.refuse(sizes, values[sizes] != 2, "a variable has {} values; an Ising model's have 2")
+    numbers.refuse(sizes, values[sizes] != 2, "a variable has {}; an Ising model's have 2", "value")
     factors = numbers.count(n + 1, "the number of factors")
-    numbers.need(n + 2 + factors, f"its {factors:,} scopes")
+    numbers.need(n + 2 + factors, f"its {counted(factors, 'scope')}")
 
     starts, k = [], n + 2
     listed = values[: k + 3 * factors].tolist()
@@ -117,11 +120,11 @@ def _layout(numbers: _Numbers) -> tuple[int, Array, Array]:
     heads = ends - 1 - 2**arity
     present = heads[heads < len(values)]
     wrong = values[present] != 2 ** arity[: len(present)]
-    numbers.refuse(present, wrong, "a table of {} entries does not fit its scope")
+    numbers.refuse(present, wrong, "a table of size {} does not fit its scope")
     end = int(ends[-1]) if factors else k
-    numbers.need(end, f"its {factors:,} tables")
+    numbers.need(end, f"its {counted(factors, 'table')}")
     if end < len(values):
-        raise numbers.error(end, f"more numbers follow the last of the {factors:,} tables")
+        raise numbers.error(end, f"more numbers follow the {counted(factors, 'table')}")
 
     used = np.arange(2) < arity[:, None]
     slots = (first[:, None] + 1 + np.arange(2))[used]
@@ -193,7 +196,7 @@ def read_evidence(text: str) -> dict[int, int]:
     if not listed or len(listed) != 1 + 2 * listed[0]:
         raise ModelError(
             "evidence is one case: a count, then that many pairs of a variable and its value. "
-            f"These {len(listed)} numbers are not"
+            f"The file has {counted(len(listed), 'number')}"
         )
     evidence: dict[int, int] = {}
     for variable, value in zip(listed[1::2], listed[2::2], strict=True):

@@ -1,6 +1,8 @@
 """Files with one number per spin: fields, and states."""
 
+import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import numpy as np
 
@@ -11,15 +13,24 @@ from isinglass.core.matrices import as_labels as distinct
 from isinglass.core.matrices import as_vector, positions
 from isinglass.core.results import Result
 from isinglass.core.types import Array, Floats, Labels, PathLike, Spins
+from isinglass.core.words import counted
 from isinglass.formats import archive
 from isinglass.formats.arrays import Members, open_zip
-from isinglass.formats.cells import as_labels, integer, is_counter, is_number, normalised
+from isinglass.formats.cells import (
+    as_labels,
+    integer,
+    is_counter,
+    is_missing,
+    is_number,
+    normalised,
+)
 from isinglass.formats.detect import container, table_in
 from isinglass.formats.files import Source, reading
 from isinglass.formats.foreign import read_npy
 from isinglass.formats.table import Table
 
 BLOCK_ENTRIES = 2**23
+_NOTES = re.compile(r"(?i)(?:note|comment|remark)s?")
 _ONE_STATE = ("state", "side")
 """What a ground state and a cut call their values. As tables, they have a row per variable."""
 
@@ -48,7 +59,7 @@ def read_fields(path: PathLike, labels: Labels, ordered: bool = True) -> Floats:
         if container(source) in ("npy", "npz"):
             names, values = None, _only_array(source).squeeze()
         else:
-            names, values = _named_numbers(table_in(source), len(labels))
+            names, values = _named_numbers(table_in(source), set(label_names(labels)))
         if not ordered and (names is None or is_counter(names)):
             raise ModelError(
                 "an edge list gives its names no order, so put each name beside its field"
@@ -58,8 +69,9 @@ def read_fields(path: PathLike, labels: Labels, ordered: bool = True) -> Floats:
         return values[_matched(names, labels)]
 
 
-def _named_numbers(table: Table, n: int) -> tuple[list[str] | None, Floats]:
-    rows = list(table.rows())
+def _named_numbers(table: Table, known: set[str]) -> tuple[list[str] | None, Floats]:
+    """The names, if there are any, and numbers of a table about the ``known`` names."""
+    rows, n = list(table.rows()), len(known)
     header = table.header[1] if table.header else None
     if len(rows) == 2 and header is None and table.width == n > 2:
         header = rows.pop(0)[1]
@@ -69,20 +81,40 @@ def _named_numbers(table: Table, n: int) -> tuple[list[str] | None, Floats]:
         return header and header[-len(numbers) :], numbers
     if not rows[0][1][0] and len(rows) == n + 1:  # pandas heads a nameless Series with ",0"
         del rows[0]
-    lines, cells = [line for line, _ in rows], [row for _, row in rows]
-    width = table.width
+    kept = _columns([row for _, row in rows], header or [], known)
+    lines, cells = [], []
     for line, row in rows:
-        if len(row) != width or width > 3:
+        picked = ["".join(row[k : k + 1]) for k in kept]
+        if len(picked) > 3 or not all(picked[-2:]):
             raise ModelError(f"line {line}: expected a name and a number, and found {row[:4]}")
-    names = [row[-2] for row in cells] if width > 1 else None
-    values = [row[-1] for row in cells]
-    if names and width == 2 and header and len(header) == 2 and _names_last(names, values):
-        names, values = values, names
-    return names, table.numbers(values, lambda k: f"line {lines[k]}")
+        lines.append(line)
+        cells.append(picked)
+    names = [row[-2] for row in cells] if len(kept) > 1 else None
+    return names, table.numbers([row[-1] for row in cells], lambda k: f"line {lines[k]}")
 
 
-def _names_last(first: list[str], second: list[str]) -> bool:
-    return all(map(is_number, first)) and not any(map(is_number, second))
+def _columns(rows: list[list[str]], header: list[str], known: set[str]) -> list[int]:
+    """The columns without those of notes. The last two hold the names and the numbers."""
+    columns = list(zip_longest(*rows, fillvalue=""))
+    heads = [""] * (len(columns) - len(header)) + header  # R leaves out the corner
+    texts = [
+        k
+        for k, column in enumerate(columns)
+        if _NOTES.fullmatch(heads[k])
+        or not (any(map(is_number, column)) or all(map(is_missing, column)))
+    ]
+    others = [k for k in range(len(columns)) if k not in texts]
+    names = max(texts, key=lambda k: len(known.intersection(columns[k])), default=None)
+    if names is not None and others and 2 * len(known.intersection(columns[names])) > len(rows):
+        if others[0] == 0 and len(others) > 1 and (names == 1 or is_counter(list(columns[0]))):
+            del others[0]  # row numbers
+        if len(others) > 1:
+            raise ModelError(
+                f"columns {others[0] + 1} and {others[1] + 1} both hold numbers. Keep one, or head "
+                "the other 'notes'"
+            )
+        return [names, others[0]]
+    return list(range(min(len(columns), max(2, 1 + max(others, default=0)))))
 
 
 def _only_array(source: Source) -> Array:
@@ -113,7 +145,8 @@ def read_states(path: PathLike, labels: Labels | None = None) -> Spins:
         if labels is not None and names is not None and names != label_names(labels):
             return states[:, _matched(names, labels)]
         if labels is not None and states.shape[1] != len(labels):
-            raise ModelError(f"a draw has {states.shape[1]} values, for {len(labels)} spins")
+            size = counted(states.shape[1], "value")
+            raise ModelError(f"a draw has {size}, for {counted(len(labels), 'spin')}")
         return states
 
 
@@ -139,7 +172,7 @@ def _named_states(source: Source) -> tuple[list[str] | None, Array]:
     table = table_in(source)
     line, first = table.header or table.head[0]
     if first in (["label", name] for name in _ONE_STATE):
-        named, values = _named_numbers(table, 1)
+        named, values = _named_numbers(table, set())
         return named, values[None]
     names = first if table.header or _is_header(table) else None
     table = table.below(line) if names else table
@@ -148,7 +181,7 @@ def _named_states(source: Source) -> tuple[list[str] | None, Array]:
     n, rows = len(names or first), []
     for row in table.rows():
         if len(row[1]) != n + skip:
-            raise ModelError(f"line {row[0]} has {len(row[1]) - skip} values, not {n}")
+            raise ModelError(f"line {row[0]} has {counted(len(row[1]) - skip, 'value')}, not {n}")
         rows.append(_checked(table.numbers_in(row, skip), f"line {row[0]}: "))
     return names, np.array(rows, np.int8).reshape(len(rows), n)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from isinglass.core.arguments import finite, generator, positive, whole
+from isinglass.core.arguments import finite, generator, not_negative, positive, whole
 from isinglass.core.errors import ModelError
 from isinglass.core.limits import require_size
 from isinglass.core.model import Model
@@ -199,10 +199,8 @@ def _test_draws(
 def _test_log_z(truth: Benchmark, log_z: float | LogZ, error: float, failures: list[str]) -> float:
     if isinstance(log_z, LogZ):
         value, low, high = log_z.value, log_z.low, log_z.high
-    elif finite(error, "error") < 0:
-        raise ModelError(f"error must be at least 0, not {error!r}")
     else:
-        value = finite(log_z, "log_z")
+        error, value = not_negative(error, "error"), finite(log_z, "log_z")
         low, high = value - error, value + error
     rounding = 1e-11 * abs(truth.log_z)
     if not low - rounding <= truth.log_z <= high + rounding:

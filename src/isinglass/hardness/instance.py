@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
-from isinglass.core.arguments import finite
+from isinglass.core.arguments import finite, not_negative
 from isinglass.core.couplings import Couplings
 from isinglass.core.errors import ModelError
 from isinglass.core.model import Model
@@ -107,8 +107,7 @@ class Instance(ABC, Generic[G]):
         controls
             ``time_limit``, ``threads``, ``progress``, ``device`` and ``executor``.
         """
-        if finite(error, "error") < 0:
-            raise ModelError(f"error must be at least 0, not {error!r}")
+        error = not_negative(error, "error")
         ratio, own_error, guarantee = self._log_ratio(log_z, controls)
         ends = [band.cuts(ratio, error + own_error) for band in self.bands]
         low, high = max(low for low, _ in ends), min(high for _, high in ends)

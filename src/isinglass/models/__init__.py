@@ -20,6 +20,7 @@ from isinglass.core.limits import require_size
 from isinglass.core.matrices import as_floats, as_vector, require_finite
 from isinglass.core.model import Model
 from isinglass.core.types import Floats, Seed
+from isinglass.core.words import counted
 from isinglass.models import graphs
 
 __all__ = [
@@ -64,7 +65,9 @@ def hopfield(n: int, patterns: Any, beta: float = 1.0, h: Any = 0.0, *, rng: See
         patterns = _signs((count, n), generator(rng))
     patterns = as_floats(patterns, "patterns")
     if patterns.ndim != 2 or patterns.shape[1] != n:
-        raise ModelError(f"patterns has shape {patterns.shape}, but each row needs {n} entries")
+        raise ModelError(
+            f"patterns has shape {patterns.shape}, but the model has {counted(n, 'spin')}"
+        )
     require_finite(patterns, "patterns")
     return Model.from_factors(patterns.T, finite(beta, "beta") / max(n, 1), h)
 
@@ -137,7 +140,8 @@ def random_regular(
     n, degree, rng = _spins(n), whole(degree, "degree"), generator(rng)
     if degree >= max(n, 1) or n * degree % 2:
         raise ModelError(
-            f"no graph on {n} spins has degree {degree}: it must be below n, with n * degree even"
+            f"no graph on {counted(n, 'spin')} has degree {degree}: it must be below n, with "
+            "n * degree even"
         )
     return _on(graphs.regular(n, degree, rng), beta, h, couplings, rng)
 

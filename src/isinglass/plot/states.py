@@ -15,6 +15,7 @@ from isinglass.core.errors import ModelError
 from isinglass.core.model import Model, require_model
 from isinglass.core.results import Cut
 from isinglass.core.types import Spins
+from isinglass.core.words import counted
 from isinglass.plot.canvas import BLUE, GREY, ORANGE, panels
 
 _GRAPH_SPINS, _GRAPH_COUPLINGS, _NAMED_UP_TO = 1000, 20_000, 40
@@ -32,7 +33,7 @@ def state(values: Any, model: Model, *, shape: tuple[int, int] | None = None) ->
         model = model.as_binary()
     spins = np.atleast_2d(model.to_spins(values))[0]
     if shape is not None and math.prod(shape) != model.n:
-        raise ModelError(f"the shape {shape} does not hold {model.n} spins")
+        raise ModelError(f"the shape {shape} does not hold {counted(model.n, 'spin')}")
     figure, (axes,) = panels(1, 1, 6, 6.2)
     shape = shape or _lattice_shape(model)
     if not shape and model.n <= _GRAPH_SPINS and model.J.expanded_count <= _GRAPH_COUPLINGS:
