@@ -2,6 +2,9 @@
 
 from typing import Literal, TypeAlias
 
+from isinglass.core.errors import TooLarge
+from isinglass.core.limits import format_bytes, require_memory
+
 Task: TypeAlias = Literal["log_z", "marginals", "draws", "maximum"]
 
 MAX_BYTES = 4.5e9
@@ -24,3 +27,13 @@ SLICE_SECONDS = 0.05
 
 PASSES: dict[Task, int] = {"log_z": 1, "maximum": 2, "draws": 2, "marginals": 4}
 """The cost of each task in passes over the tables."""
+
+
+def require_room(size: float, what: str) -> None:
+    """Refuse ``size`` bytes for ``what`` if they are past the limit, or are not free."""
+    if size > MAX_BYTES:
+        raise TooLarge(
+            f"{what} would need {format_bytes(size)} of memory, "
+            f"past the limit of {format_bytes(MAX_BYTES)}"
+        )
+    require_memory(size, what)

@@ -11,7 +11,7 @@ from isinglass.core.limits import format_bytes, require_memory
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse
 from isinglass.exact import steps
-from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, Task
+from isinglass.exact.costs import MAX_ENTRIES, Task, require_room
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts
 from isinglass.exact.order import Search
@@ -126,12 +126,7 @@ class Elimination:
     def _forward(self, task: Task, mode: int, unary: Floats, run: Run) -> _Pass | None:
         """Run every step, or return None if weights may have underflowed."""
         network, plan, n = self._relayed, self._schedule, len(self._relayed.sizes)
-        if (size := self.bytes(task)) > MAX_BYTES:
-            raise TooLarge(
-                f"elimination would need {format_bytes(size)} of memory, "
-                f"past the limit of {format_bytes(MAX_BYTES)}"
-            )
-        require_memory(size, "elimination")
+        require_room(self.bytes(task), "elimination")
         data = np.empty(self._fixed + (plan.stack if task == "log_z" else plan.room(plan.segments)))
         relays = network.unary[len(unary) :]
         tables = np.concatenate([unary, relays, network.tables], out=data[: self._fixed])
@@ -176,6 +171,7 @@ class Elimination:
                 if at is done.at:
                     at = at.copy()
                     if done is self._for_draws:  # other calls and threads read the last segment
+                        require_memory(data.nbytes, "drawing by elimination")
                         data = np.empty_like(data)
                         data[: self._fixed] = done.data[: self._fixed]
                 data[self._fixed :][: len(stack)] = stack

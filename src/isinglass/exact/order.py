@@ -18,7 +18,7 @@ _SEARCH_SHARE = 0.15
 
 _TRIES, _TRIES_IN_VAIN = 200, 12
 _TRY_SECONDS, _EDGE_SECONDS, _SCOPE_SECONDS = 3e-4, 3e-7, 4e-9
-_ROWS_SECONDS = 1e-3
+_ROWS_SECONDS, _PICK_SECONDS = 1e-3, 3e-9
 _NEARLY_DONE = 100
 """A greedy order that is stuck with more vertices than this will not be saved by luck."""
 
@@ -66,7 +66,8 @@ class Search:
             worth = self._worth()
             if attempt == 0:
                 self._drop_hopeless(np.isinf(self.seconds) & (spent < worth))
-                self._by_rows((worth > _ROWS_SECONDS) & (self._counts < LARGE))
+                price = _ROWS_SECONDS + _PICK_SECONDS * len(sizes)
+                self._by_rows((worth > price) & (self._counts < LARGE))
                 worth = self._worth()
             elif attempt >= _TRIES_IN_VAIN:
                 worth[np.isinf(self.seconds)] = 0
@@ -123,6 +124,7 @@ class Search:
 
     def _by_rows(self, chosen: Array) -> None:
         for label in np.flatnonzero(chosen):
+            self._run.check()
             sites = np.flatnonzero(self._component == label).astype(np.int32)
             for order in row_orders(self._part(sites), math.log2(MAX_ENTRIES)):
                 self._consider(sites[order])

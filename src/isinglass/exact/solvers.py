@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from isinglass.core.errors import ModelError, TooLarge
-from isinglass.core.limits import format_bytes, require_memory
+from isinglass.core.limits import format_bytes
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
 from isinglass.exact import enumeration
-from isinglass.exact.costs import MAX_BYTES, MAX_ENTRIES, Task
+from isinglass.exact.costs import MAX_ENTRIES, Task, require_room
 from isinglass.exact.offers import Job, LostDigits, Part, inner_pairs
 from isinglass.exact.plan import Plan, affordable
 
@@ -92,12 +92,7 @@ def _planned(job: Job, budget: float, run: Run, planar: bool = True) -> "Solver"
             f"found with tables of at most {format_bytes(8 * MAX_ENTRIES)}"
         )
     parts, size = plan.build()
-    if size > MAX_BYTES:
-        raise TooLarge(
-            f"the best exact method would need {format_bytes(size)} of memory, "
-            f"past the limit of {format_bytes(MAX_BYTES)}"
-        )
-    require_memory(size, "the best exact method")
+    require_room(size, "the best exact method")
     return Solver(job, parts, float(plan.seconds.sum()), size, budget)
 
 
