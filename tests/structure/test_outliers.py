@@ -153,6 +153,15 @@ def test_many_unequal_fields(run, draw):
     assert abs(abs(sums).mean() - law @ abs(m)) < SIGMAS * spread / math.sqrt(2000)
 
 
+def test_a_long_lattice_is_summed_only_where_no_theorem_applies(run, monkeypatch):
+    monkeypatch.setattr(lattice, "_TERM_SECONDS", 1.2e-4)
+    J, h = small([1, 0.5, 2], n=12)
+    with pytest.raises(ig.TooLarge):
+        lattice.Lattice(outliers.find_factors(ig.Model(J).J, run).U, h, run)
+    assert value(outliers.split(ig.Model(J, h), run), run) == pytest.approx(brute_log_z(J, h))
+    assert outliers.split(ig.Model(J / 20, h), run) is None
+
+
 def test_few_terms_stand_in_for_many_spins():
     rng = np.random.default_rng(0)
     U, h = rng.choice([-0.3, 0.3], (50_000, 2)), rng.normal(size=50_000).round(5)

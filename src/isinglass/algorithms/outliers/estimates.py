@@ -52,7 +52,8 @@ def log_z(model: Model, bulk: Bulk, tol: float, confidence: float, key: int, run
         value = float(np.clip(value, *bounds))
         low, high = np.clip([value - error, value + error], *bounds).tolist()
         reason = _reason(wells) if wells and guarantee != "none" else "The run did not finish."
-        updates, notes = wells.updates if wells else 0, wells.diagnostics() if wells else {}
+        updates = wells.updates if wells else 0
+        notes = wells.diagnostics() if wells else {}
         return LogZ(value, low, high, guarantee, METHOD, reason, confidence, bounds, updates, notes)
 
     try:

@@ -26,8 +26,8 @@ _TAIL = 9.0
 _NEGLIGIBLE = 35.0
 """Each halving drops a share of at most exp(-_NEGLIGIBLE) of the sum."""
 _TERM_SECONDS = 6e-9
-_MOST_SECONDS, _FEW_POINTS, _MOST_POINTS = 10.0, 1000, 2**23
-"""A lattice may take this many predicted seconds, or any time if it has few points."""
+_USUAL_SECONDS, _FEW_POINTS, _MOST_POINTS = 10.0, 1000, 2**23
+"""A lattice may take so many predicted seconds, or any time if it has few points."""
 _TILE = 2**15
 
 
@@ -40,8 +40,8 @@ class Lattice:
         One row y per point, and its share of Z.
     """
 
-    def __init__(self, U: Floats, h: Floats, run: Run) -> None:
-        self.U, self.h, self.rank = U, h, U.shape[1]
+    def __init__(self, U: Floats, h: Floats, run: Run, seconds: float = _USUAL_SECONDS) -> None:
+        self.U, self.h, self.rank, self._seconds = U, h, U.shape[1], seconds
         self._terms = Terms(U, h)
         self.points = self._search(run)
         logs = self._log_weights(self.points, run)
@@ -107,7 +107,9 @@ class Lattice:
             logs = self._log_weights(located(numbers), run)
             highest = logs[places.reshape(len(boxes), -1)].max(axis=1)
             bound = highest + rank * ((SPACING * side) ** 2 / 8 + math.log(side))
-            boxes = boxes[bound + math.log(len(boxes)) > logs.max() - _NEGLIGIBLE]
+            lightest = np.argsort(bound, kind="stable")
+            dropped = np.logaddexp.accumulate(bound[lightest])
+            boxes = np.sort(boxes[lightest[dropped > np.logaddexp.reduce(logs) - _NEGLIGIBLE]])
             if side == 4:  # by now a quarter of the points left, or more, will stay
                 self._require_affordable(len(boxes) * side**rank // 4)
             side //= 2
@@ -116,7 +118,7 @@ class Lattice:
         return located(boxes)
 
     def _require_affordable(self, points: int) -> None:
-        most = min(_MOST_SECONDS / _TERM_SECONDS / len(self._terms), _MOST_POINTS)
+        most = min(self._seconds / _TERM_SECONDS / len(self._terms), _MOST_POINTS)
         if points > max(most, _FEW_POINTS):
             raise TooLarge(f"the lattice of fields would need {points:,} points or more")
 

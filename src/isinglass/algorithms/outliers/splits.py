@@ -8,6 +8,7 @@ import numpy as np
 from isinglass.algorithms.batches import Batches
 from isinglass.algorithms.outliers.lattice import Lattice
 from isinglass.algorithms.sampler import Sampler
+from isinglass.core.errors import TooLarge
 from isinglass.core.model import Model
 from isinglass.core.pool import run_all
 from isinglass.core.results import LogZ
@@ -17,6 +18,8 @@ from isinglass.kernels.bits import LANES, blocks_for
 from isinglass.kernels.groups import chain_groups
 
 METHOD = "lattice of fields"
+_LONG_SECONDS = 60.0
+"""The time that a lattice is worth when the alternative is a heuristic answer."""
 
 
 class Split(ABC):
@@ -54,7 +57,14 @@ class ExactSplit(Split):
     seconds = 0.0
 
     def __init__(self, model: Model, U: Floats, run: Run) -> None:
-        self._lattice = Lattice(U, model.h, run)
+        try:
+            self._lattice = Lattice(U, model.h, run)
+        except TooLarge:
+            from isinglass.certificate import prescribe
+
+            if prescribe(model, 1, 0.5, run):
+                raise
+            self._lattice = Lattice(U, model.h, run, _LONG_SECONDS)
         self._log_z = self._lattice.log_z + model.constant - float((U**2).sum()) / 2
         self.reason = f"Off its diagonal, J has rank {U.shape[1]} and no negative eigenvalue."
 
