@@ -53,7 +53,7 @@ def log_z(model: Model, bulk: Bulk, tol: float, confidence: float, key: int, run
         low, high = np.clip([value - error, value + error], *bounds).tolist()
         reason = _reason(wells) if wells and guarantee != "none" else "The run did not finish."
         updates = wells.updates if wells else 0
-        notes = wells.diagnostics() if wells else {}
+        notes: dict[str, Any] = wells.diagnostics() if wells else {}
         return LogZ(value, low, high, guarantee, METHOD, reason, confidence, bounds, updates, notes)
 
     try:
