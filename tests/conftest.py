@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
+SHARED_CODE = b"@inline", b"intrinsic", b"@device_function"
 
 
 def _shared_code_digest():
@@ -13,7 +14,7 @@ def _shared_code_digest():
     digest = hashlib.sha256()
     for path in sorted((ROOT / "src").rglob("*.py")):
         text = path.read_bytes()
-        if path.name == "jit.py" or b"@inline" in text or b"intrinsic" in text:
+        if path.name == "jit.py" or any(word in text for word in SHARED_CODE):
             digest.update(text)
     return digest.hexdigest()[:16]
 

@@ -24,8 +24,9 @@ from transitions import transition_matrix
 
 import isinglass as ig
 from isinglass.core.run import Run
-from isinglass.kernels import cuda, cuda_chains
 from isinglass.kernels.chains import open_chains
+from isinglass.kernels.cuda import chains as cuda_chains
+from isinglass.kernels.cuda import device
 from isinglass.kernels.noise import STREAM_WORDS, random_words
 from isinglass.kernels.system import System
 
@@ -47,13 +48,19 @@ pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar")
 
 if SIMULATED:
     sys.setswitchinterval(1e-5)  # it has a thread for each thread, and one more that polls them
+    from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+    # Its own method can give two threads different arrays. Ours all differ in shape.
+    FakeCUDAShared.array = lambda self, shape, dtype: self._allocations.setdefault(
+        shape, np.empty(shape, dtype)
+    )
 
 
 @pytest.fixture(autouse=True)
 def few_rows(monkeypatch):
     """Small tiles give the simulator several of them, and a ragged last one."""
     if SIMULATED:
-        monkeypatch.setattr(cuda, "MOST_ROWS", 4)
+        monkeypatch.setattr(device, "MOST_ROWS", 4)
 
 
 def chains_on(model, precision, chains=range(DRAWS)):
@@ -62,27 +69,27 @@ def chains_on(model, precision, chains=range(DRAWS)):
     return chains
 
 
+def philox(step, streams):
+    """Philox4x32-10 with key 0, in plain NumPy."""
+    a, b = (np.full_like(streams, half) for half in (step % 2**32, step >> 32))
+    c, d, keys = streams % 2**32, streams >> 32, (0, 0)
+    for _ in range(10):
+        (a_high, a_low), (c_high, c_low) = (
+            divmod(word * factor, 2**32) for word, factor in ((a, 0xD2511F53), (c, 0xCD9E8D57))
+        )
+        a, b, c, d = c_high ^ b ^ keys[0], c_low, a_high ^ d ^ keys[1], a_low
+        keys = (keys[0] + 0x9E3779B9) % 2**32, (keys[1] + 0xBB67AE85) % 2**32
+    return np.stack([a, b, c, d], axis=-1)
+
+
 def uniforms(chains, n, step, precision):
-    """The uniform of each chain at one update: SplitMix64, then xoshiro256++, in plain NumPy."""
+    """The uniform of each chain at one update: 16 bits from one stream, and 36 from another."""
     blocks = -(-len(chains) // 64)
-    seeds = random_words(KEY, chains.start // 64, blocks, STREAM_WORDS + n)[:, :STREAM_WORDS]
-    z = seeds.reshape(blocks, 4, 8).swapaxes(0, 1) + np.uint64(step * 0x9E3779B97F4A7C15 % 2**64)
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9
-    z = (z ^ z >> 27) * 0x94D049BB133111EB
-    s = z ^ z >> 31
-    words = []
-    for _ in range(8):
-        total, t = s[0] + s[3], s[1] << 17
-        words.append((total << 23 | total >> 41) + s[0])
-        s[2] ^= s[0]
-        s[3] ^= s[1]
-        s[1] ^= s[2]
-        s[0] ^= s[3]
-        s[2] ^= t
-        s[3] = s[3] << 45 | s[3] >> 19
-    words = np.stack(words, axis=-1)
-    bits, cells = (words, 2**52) if precision == "double" else (words.view("<u4")[..., :8], 2**23)
-    return (bits.ravel()[: len(chains)] % cells + 0.5) / cells
+    seeds = random_words(KEY, chains.start // 64, blocks, STREAM_WORDS + n)
+    leading = philox(step, seeds[:, :8]).astype("<u4").view("<u2").astype(np.uint64)
+    rest = philox(step, seeds[:, 8:16, None] ^ np.arange(8, dtype=np.uint64))
+    bits = (leading << 36 | rest[..., 0] << 4 | rest[..., 1] % 16).ravel()[: len(chains)]
+    return (bits + 0.5) / 2**52 if precision == "double" else ((bits >> 29) + 0.5) / 2**23
 
 
 def replay(J, h, spins, chains, precision, updates):
@@ -174,6 +181,24 @@ def test_how_the_work_is_cut_changes_nothing(storage, monkeypatch):
     assert outcome() == expected
 
 
+def test_philox_gives_its_published_answer():
+    assert philox(0, np.zeros(1, np.uint64)).tolist() == [
+        [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+    ]
+
+
+@pytest.mark.parametrize(("precision", "least"), [("single", 4 * 2**-24), ("double", 8 * 2**-53)])
+def test_a_spin_goes_up_just_where_its_uniform_is_below_its_chance(precision, least):
+    """Each chance is put beside its uniform: within a close call, around its edge and beyond."""
+    numbers, rng = range(64 if SIMULATED else DRAWS), np.random.default_rng(10)
+    chains = chains_on(ig.Model([[0.0]], 1.0), precision, numbers)
+    for step, gap in enumerate([least, 1e-6, 4e-6, 9e-6, 1.1e-5, 1.7e-5, 2e-5, 1e-3]):
+        u = uniforms(numbers, 1, step, precision)
+        chance = np.clip(u + gap * rng.choice([-1, 1], len(u)), 1e-30, 1 - 2**-53)
+        chains.sweep(1, 0.0, np.log(chance / (1 - chance)) / 2)
+        assert np.array_equal(chains.spins[:, 0] > 0, u < chance)
+
+
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_the_uniforms_are_independent_between_updates_and_chains(precision):
     u = np.array([uniforms(range(1024), 1, step, precision) for step in range(256)])
@@ -195,9 +220,9 @@ def test_flip_turns_over_the_chosen_chains():
 
 def test_the_model_goes_up_once_and_the_state_stays_there(monkeypatch):
     model, _, _ = stored_as("sparse", np.random.default_rng(5), 3)
-    system, sent, upload = System.of(model), [], cuda.upload
-    monkeypatch.setattr(cuda, "upload", lambda data: sent.append(data) or upload(data))
-    monkeypatch.setattr(cuda, "download", None)
+    system, sent, upload = System.of(model), [], device.upload
+    monkeypatch.setattr(device, "upload", lambda data: sent.append(data) or upload(data))
+    monkeypatch.setattr(device, "download", None)
     for _ in range(2):
         chains = open_chains(system, range(64), KEY, Run(device="cuda"))
         chains.sweep(1)

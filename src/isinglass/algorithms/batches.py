@@ -24,7 +24,10 @@ def gather(batches: Batches, count: int, n: int, wrap: Callable[[Spins], Out]) -
     try:
         with closing(batches):
             for batch in batches:
-                states[done : done + len(batch)] = batch
+                if len(batch) == count:  # a copy costs as much as a hundred sweeps on a GPU
+                    states = np.require(batch, np.int8, ["C", "W"])
+                else:
+                    states[done : done + len(batch)] = batch
                 done += len(batch)
     except STOPS as stop:
         raise keeping(stop, wrap(states[:done])) from None

@@ -31,7 +31,7 @@ def open_chains(system: System, chains: range, key: int, run: Run) -> "Chains":
     random = random_words(key, first, blocks, STREAM_WORDS + system.n)
     streams, words = random[:, :STREAM_WORDS].copy(), random[:, STREAM_WORDS:].copy()
     if run.device == "cuda" and words.size:
-        from isinglass.kernels.cuda_chains import CudaChains
+        from isinglass.kernels.cuda.chains import CudaChains
 
         return CudaChains(system, len(chains), streams, words, run)
     from isinglass.kernels.cpu_chains import CpuChains

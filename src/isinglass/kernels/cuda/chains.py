@@ -10,10 +10,10 @@ import numpy as np
 
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
-from isinglass.kernels import cuda
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import CALL_SECONDS, Chains, pieces
-from isinglass.kernels.cuda_schedule import Schedule
+from isinglass.kernels.cuda import device, heat_bath
+from isinglass.kernels.cuda.schedule import Schedule
 from isinglass.kernels.system import System
 
 _SITES_PER_THREAD = 16
@@ -36,17 +36,17 @@ class _Resident:
     def __init__(self, system: System) -> None:
         n, J = system.n, system.J
         self.rank, self.is_dense = J.rank, J.is_dense
-        self.rows = min(cuda.MOST_ROWS, n + -n % cuda.SQUAD)
+        self.rows = min(device.MOST_ROWS, n + -n % heat_bath.SQUAD)
         self.paces: dict[int, int] = {}
         factors = system.factors and system.factors[:4]
         no_entries = np.zeros(n + 1, np.uint32), np.zeros(0, np.uint32)
         self._clashes = system.sparse or no_entries, factors or no_entries
-        self.model = cuda.upload((*system.arrays[:4], factors))
+        self.model = device.upload((*system.arrays[:4], factors))
         if J.rank:
             U = J.U.tocsc()
             structure = (U.indptr.astype(np.uint32), U.indices.astype(np.uint32))
             doubled = (2 * U.data).astype(system.real)
-            self.by_factor = cuda.upload((*structure, doubled, system.factors[4]))
+            self.by_factor = device.upload((*structure, doubled, system.factors[4]))
         self.sweep = self.schedule(system.order)
         # Powers of two that bring the largest possible energies just within a 64-bit integer.
         sizes = (J.row_sums + abs(J.factor_diagonal), abs(system.h))
@@ -59,7 +59,7 @@ class _Resident:
             schedule = Schedule.in_tiles(sites, self.rows)
         else:
             schedule = Schedule.in_levels(sites, *self._clashes, self.rank, self.rows)
-        return schedule, cuda.upload(schedule.arrays)
+        return schedule, device.upload(schedule.arrays)
 
 
 class CudaChains(Chains):
@@ -69,25 +69,26 @@ class CudaChains(Chains):
             if system not in _RESIDENTS:
                 _RESIDENTS[system] = _Resident(system)
         self._resident = _RESIDENTS[system]
-        self._streams = cuda.upload(streams)
-        self._sums = cuda.upload(np.zeros((self.blocks, system.J.rank, LANES), system.real))
+        self._streams = device.upload(streams)
+        self._sums = device.upload(np.zeros((self.blocks, system.J.rank, LANES), system.real))
+        self._arrivals = device.upload(np.zeros(self.blocks, np.uint32))
         self._write(words)
         self._steps_done = 0
 
     def _read(self) -> Array:
-        return cuda.download(self._state).view("<u8")
+        return device.download(self._state).view("<u8")
 
     def _write(self, words: Array) -> None:
-        self._state = cuda.upload(_octets(np.broadcast_to(words, (self.blocks, self.system.n))))
+        self._state = device.upload(_octets(np.broadcast_to(words, (self.blocks, self.system.n))))
 
     def _flip(self, lanes: Array) -> None:
-        self._launch_over_sites(cuda.flip, self._state, cuda.upload(_octets(lanes)))
+        self._launch_over_sites(heat_bath.flip, self._state, device.upload(_octets(lanes)))
 
     def _measure(self) -> Floats:
         resident, tally = self._resident, self._new_tally(1)
         self._sum_factors()
         sites = resident.sweep[1][0]
-        self._launch_over_sites(cuda.measure, resident.model, self._arrays, sites, tally)
+        self._launch_over_sites(heat_bath.measure, resident.model, self._arrays, sites, tally)
         return np.asarray(_unscaled(tally)[0] * [[0.5], [1.0]])
 
     def _changes(self, betas: Array, sweeps: int) -> Floats:
@@ -96,7 +97,7 @@ class CudaChains(Chains):
         return 2 * _unscaled(tally)[:sweeps]
 
     def _advance(self, sites: Array, betas: Array, stages: int, tally: Any = None) -> None:
-        resident, beta = self._resident, cuda.upload(betas)
+        resident, beta = self._resident, device.upload(betas)
         between_sums = self._steps_per_call if resident.rank else sys.maxsize
         for piece, these in pieces(sites, stages, between_sums):
             schedule = resident.sweep if sites is self.system.order else resident.schedule(piece)
@@ -108,13 +109,15 @@ class CudaChains(Chains):
         return self.system.refresh_steps
 
     @property
-    def _arrays(self) -> tuple[Any, Any, Any]:
-        return self._state, self._sums, self._streams
+    def _arrays(self) -> tuple[Any, ...]:
+        return self._state, self._sums, self._streams, self._arrivals
 
     def _follow(self, plan: Schedule, arrays: Any, beta: Any, stages: slice, tally: Any) -> None:
         """Pass over a schedule once for each stage. Where launches end changes no result."""
         resident, blocks = self._resident, self.blocks
-        kernel = cuda.advance_tiles if resident.is_dense else cuda.advance_levels
+        lean = tally is None and self.system.precision == "single"
+        levels = heat_bath.advance_levels_lean if lean else heat_bath.advance_levels
+        kernel = heat_bath.advance_tiles if resident.is_dense else levels
         first, last = stages.start * plan.levels, stages.stop * plan.levels
         origin = self._steps_done - plan.updates_before(first)
         while first < last:
@@ -122,7 +125,7 @@ class CudaChains(Chains):
             pace = resident.paces.get(blocks, _FIRST_LAUNCH // blocks + 1)
             end = min(plan.level_after(done + pace), last)
             arguments = (resident.model, self._arrays, arrays, beta, (first, end, origin), tally)
-            seconds = cuda.launch(kernel, blocks, plan.spread, plan.rows, *arguments)
+            seconds = device.launch(kernel, blocks, plan.spread, plan.rows, *arguments)
             first, updates = end, plan.updates_before(end) - done
             resident.paces[blocks] = math.ceil(updates * CALL_SECONDS / max(seconds, 1e-5))
             self._steps_done += updates
@@ -130,23 +133,23 @@ class CudaChains(Chains):
 
     def _sum_factors(self) -> None:
         if rank := self._resident.rank:
-            rows = min(rank, cuda.MOST_ROWS)
+            rows = min(rank, device.MOST_ROWS)
             arguments = (self._resident.by_factor, self._arrays)
-            cuda.launch(cuda.sum_factors, self.blocks, -(-rank // rows), rows, *arguments)
+            device.launch(heat_bath.sum_factors, self.blocks, -(-rank // rows), rows, *arguments)
 
     def _launch_over_sites(self, kernel: Any, *arguments: Any) -> None:
         rows = self._resident.rows
         per_thread = 1 if self._resident.is_dense else _SITES_PER_THREAD
-        cuda.launch(kernel, self.blocks, self.system.n // (rows * per_thread), rows, *arguments)
+        device.launch(kernel, self.blocks, self.system.n // (rows * per_thread), rows, *arguments)
 
     def _new_tally(self, stages: int) -> tuple[Any, ...]:
         energies = np.zeros((stages, self.blocks, 2, LANES), np.int64)
-        return cuda.upload(energies), *self._resident.scales
+        return device.upload(energies), *self._resident.scales
 
 
 def _unscaled(tally: tuple[Any, ...]) -> Floats:
     energies, *scales = tally
-    return np.asarray(cuda.download(energies) / np.array(scales)[:, None])
+    return np.asarray(device.download(energies) / np.array(scales)[:, None])
 
 
 def _octets(words: Array) -> Array:
