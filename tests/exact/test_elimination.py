@@ -3,13 +3,13 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
-from oracles import P_VALUE
+from oracles import P_VALUE, SIGMAS
 from scipy import stats
 from scipy.special import logsumexp
 
 from isinglass.core.errors import ModelError, TooLarge
 from isinglass.core.run import Run
-from isinglass.exact import schedule
+from isinglass.exact import elimination, schedule
 from isinglass.exact.elimination import eliminate
 from isinglass.exact.network import Network
 
@@ -58,6 +58,23 @@ def test_checkpoints_and_slices_change_nothing(scale, monkeypatch):
     assert len(engine._schedule.segments) > 1
     for _ in range(2):
         np.testing.assert_array_equal(engine.draws(50, np.random.default_rng(0), RUN), whole)
+
+
+@pytest.mark.parametrize("room", [5, 12])
+def test_little_room_for_weights_changes_no_draw(room, monkeypatch):
+    engine = eliminate(random_network(np.random.default_rng(3), 1, density=0.7)[0], RUN)
+    whole, choose = engine.draws(200, np.random.default_rng(0), RUN), elimination.choose
+    monkeypatch.setattr(elimination, "choose", lambda *a: choose(*a[:5], a[5][:room], *a[6:]))
+    np.testing.assert_array_equal(engine.draws(200, np.random.default_rng(0), RUN), whole)
+
+
+def test_draws_from_tables_with_more_cells_than_are_remembered():
+    network, logs = random_network(np.random.default_rng(4), 0.5, n=11, density=1)
+    engine, law = eliminate(network, RUN), np.exp(logs - logsumexp(logs))
+    assert engine._schedule.entries.max() > 4096
+    seen = logs[tuple(engine.draws(20_000, np.random.default_rng(0), RUN).T)]
+    mean = (law * logs).sum()
+    assert abs(seen.mean() - mean) < SIGMAS * np.sqrt((law * (logs - mean) ** 2).sum() / 20_000)
 
 
 @pytest.mark.parametrize("forbidden", [False, True])

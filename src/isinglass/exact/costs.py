@@ -19,7 +19,7 @@ STEP_SECONDS = 3e-7
 READ_SECONDS = 4e-10
 """Reading one entry of one factor."""
 
-CHOICE_SECONDS = 4e-8
+CHOICE_SECONDS = 1e-8
 """Drawing one variable once."""
 
 SLICE_SECONDS = 0.05

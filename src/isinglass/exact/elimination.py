@@ -11,6 +11,7 @@ from isinglass.core.limits import format_bytes, require_memory
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Sparse
 from isinglass.exact import steps
+from isinglass.exact.choices import choose
 from isinglass.exact.costs import MAX_ENTRIES, Task, require_room
 from isinglass.exact.minors import adjacency
 from isinglass.exact.network import Network, starts
@@ -18,7 +19,7 @@ from isinglass.exact.order import Search
 from isinglass.exact.schedule import lay_out
 from isinglass.exact.steps import LINEAR, LOGS, MAXIMUM
 
-_CHOICES_AT_ONCE = 2**20
+_CHOICES_AT_ONCE = 2**17
 
 
 def eliminate(network: Network, run: Run, *, budget: float = math.inf) -> "Elimination":
@@ -106,7 +107,7 @@ class Elimination:
         return laws[: len(self.network.unary)], laws[at[n] :]
 
     def draws(self, count: int, rng: np.random.Generator, run: Run) -> Array:
-        """Independent exact draws, one int32 row each. Later calls reuse the tables."""
+        """Independent exact draws, one row of integers each. Later calls reuse the tables."""
         if self._for_draws is None:
             self._for_draws = self._sum("draws", self.network.unary, run)
         return self._choose(self._for_draws, count, rng, run)
@@ -184,13 +185,16 @@ class Elimination:
     def _choose(self, done: _Pass, count: int, rng: np.random.Generator, run: Run) -> Array:
         plan = self._schedule
         require_memory(8.0 * count * len(plan.step), f"{count:,} draws")
-        states, work = np.empty((len(plan.step), count), np.int32), plan.scratch()
+        kind = np.int8 if plan.steps.sizes.max(initial=0) <= 2 else np.int32
+        states, work = np.zeros((len(plan.step), count), kind), plan.scratch()
         rows = max(1, _CHOICES_AT_ONCE // max(count, 1))
         for start, stop, data, at in self._rewind(done, work, run):
             for last in range(stop, start, -rows):
                 first = max(start, last - rows)
                 uniforms = rng.random((last - first, count))
-                steps.choose(plan.steps, (first, last), data, at, done.mode, work, uniforms, states)
+                choose(
+                    plan.steps, (first, last), data, at, done.mode, work.steady, uniforms, states
+                )
                 run.check()
         return states[plan.step[: len(self.network.sizes)]].T
 

@@ -26,7 +26,7 @@ _ENTRY_SECONDS, _ENTRY_BYTES = 2e-8, 40
 _PLAN_SECONDS = 3e-3
 _STRONG, _LOGS_FACTOR = 25.0, 4
 """Past this sum of couplings on a spin, expect logs at this many times the cost."""
-_SPINS_AT_ONCE = 2**24
+_SPINS_AT_ONCE, _UNIFORMS_AT_ONCE = 2**24, 2**16
 _SCATTERED = 2**15
 """The mean distance between the numbers of neighbours past which a graph is renumbered."""
 
@@ -219,10 +219,13 @@ class SpinElimination:
     def _spins(self, ups: Array, rng: np.random.Generator) -> Spins:
         variable = self._merged.variable
         if not self._has_twins:
-            return np.asarray(2 * ups.astype(np.int8) - 1)[:, variable]
-        states = np.empty((len(ups), len(variable)), np.int8)
-        _deal(ups.copy(), self._merged.twins, variable, rng.random(states.shape), states)
-        return states
+            return np.asarray(2 * ups.T[variable] - 1).T
+        states, due = np.empty((len(variable), len(ups)), np.int8), ups.T.copy()
+        left, step = self._merged.twins.copy(), max(1, _UNIFORMS_AT_ONCE // len(ups))
+        for first in range(0, len(variable), step):
+            rows = states[first : first + step]
+            _deal(due, left, variable[first : first + step], rng.random(rows.shape), rows)
+        return states.T
 
 
 def _products(scale: Floats, k: Array, m: Array) -> Floats:
@@ -235,12 +238,12 @@ def _products(scale: Floats, k: Array, m: Array) -> Floats:
 
 
 @kernel
-def _deal(ups: Array, twins: Array, variable: Array, uniforms: Floats, states: Spins) -> None:
-    """Turn up a uniform choice of ``ups[draw, v]`` of the twins of each variable v."""
-    for draw in range(len(ups)):
-        left = twins.copy()
-        for i, v in enumerate(variable):
-            up = uniforms[draw, i] * left[v] < ups[draw, v]
-            states[draw, i] = 2 * up - 1
-            ups[draw, v] -= up
-            left[v] -= 1
+def _deal(ups: Array, left: Array, variable: Array, uniforms: Floats, states: Spins) -> None:
+    """Turn up a uniform choice of ``ups[v, draw]`` of the ``left[v]`` twins still to be dealt."""
+    for i, v in enumerate(variable):
+        twins, due = left[v], ups[v]
+        for draw in range(len(due)):
+            up = uniforms[i, draw] * twins < due[draw]
+            states[i, draw] = 2 * up - 1
+            due[draw] -= up
+        left[v] -= 1

@@ -11,8 +11,6 @@ that each factor is read through one short list of offsets, however wide the tab
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from isinglass.core.jit import inline, kernel
 from isinglass.core.types import Array, Floats
 
@@ -55,7 +53,7 @@ _CONSTANT, _VARYING, _STEADY = range(3)
 
 
 @inline
-def _stride(steps: Steps, factor: int, variable: int) -> int:
+def stride_of(steps: Steps, factor: int, variable: int) -> int:
     stride = 1
     for p in range(steps.scope_at[factor + 1] - 1, steps.scope_at[factor] - 1, -1):
         if steps.scopes[p] == variable:
@@ -65,7 +63,7 @@ def _stride(steps: Steps, factor: int, variable: int) -> int:
 
 
 @inline
-def _offset(steps: Steps, factor: int, state: Array, draw: int) -> int:
+def offset_of(steps: Steps, factor: int, state: Array, draw: int) -> int:
     offset = 0
     for p in range(steps.scope_at[factor], steps.scope_at[factor + 1]):
         variable = steps.scopes[p]
@@ -91,12 +89,12 @@ def _begin(steps: Steps, k: int, work: Scratch) -> tuple[int, int, int]:
         index = work.offsets[i * length :]
         index[0], filled = 0, 1
         for p in range(end - 1, split - 1, -1):
-            stride, size = _stride(steps, factor, steps.scopes[p]), steps.sizes[steps.scopes[p]]
+            stride, size = stride_of(steps, factor, steps.scopes[p]), steps.sizes[steps.scopes[p]]
             for x in range(1, size):
                 for j in range(filled):
                     index[x * filled + j] = index[j] + x * stride
             filled *= size
-        work.layout[i, _STRIDE] = _stride(steps, factor, k)
+        work.layout[i, _STRIDE] = stride_of(steps, factor, k)
         work.layout[i, _KIND] = _VARYING if index[length - 1] else _CONSTANT
     return split, length, blocks
 
@@ -106,7 +104,7 @@ def _seek(steps: Steps, k: int, split: int, block: int, work: Scratch) -> None:
     for p in range(split - 1, steps.scope_at[k] - 1, -1):
         block, work.state[steps.scopes[p], 0] = divmod(block, steps.sizes[steps.scopes[p]])
     for i in range(steps.first[k + 1] - steps.first[k]):
-        work.layout[i, _BASE] = _offset(steps, steps.factors[steps.first[k] + i], work.state, 0)
+        work.layout[i, _BASE] = offset_of(steps, steps.factors[steps.first[k] + i], work.state, 0)
 
 
 @inline
@@ -269,7 +267,7 @@ def backward(
                 work.table[0] = scale
             for factor in factors:
                 if factor < len(steps.sizes):
-                    law, entries = laws[law_at[factor] :], _stride(steps, factor, k)
+                    law, entries = laws[law_at[factor] :], stride_of(steps, factor, k)
                     for j in range(entries * steps.sizes[k]):
                         law[j] = 0.0
         for block in range(blocks * part // parts, blocks * (part + 1) // parts):
@@ -297,48 +295,3 @@ def backward(
                             law[index[j]] += product[j]
                     else:
                         law[0] += mass
-
-
-@kernel
-def choose(
-    steps: Steps,
-    span: tuple[int, int],
-    data: Floats,
-    at: Array,
-    mode: int,
-    work: Scratch,
-    uniforms: Floats,
-    states: Array,
-) -> None:
-    """Fill the rows [start, stop) of ``states``, one column per draw, given the later rows."""
-    start, stop = span
-    weights, layout = work.product, work.layout
-    for k in range(stop - 1, start - 1, -1):
-        factors, size = steps.factors[steps.first[k] : steps.first[k + 1]], steps.sizes[k]
-        for i in range(len(factors)):
-            layout[i, _BASE], layout[i, _STRIDE] = -1, _stride(steps, factors[i], k)
-        best = 0
-        for draw in range(states.shape[1]):
-            states[k, draw], changed = 0, False
-            for i in range(len(factors)):
-                base = at[factors[i]] + _offset(steps, factors[i], states, draw)
-                changed, layout[i, _BASE] = changed | (base != layout[i, _BASE]), base
-            if changed:
-                best = 0
-                for x in range(size):
-                    weight = 1.0 if mode == LINEAR else 0.0
-                    for i in range(len(factors)):
-                        value = data[layout[i, _BASE] + x * layout[i, _STRIDE]]
-                        weight = weight * value if mode == LINEAR else weight + value
-                    weights[x] = weight
-                    best = x if weight > weights[best] else best
-                top, total = weights[best], 0.0
-                for x in range(size):
-                    total += weights[x] if mode == LINEAR else math.exp(weights[x] - top)
-                    weights[x] = total
-            target, low, count = uniforms[stop - 1 - k, draw] * weights[size - 1], 0, size
-            while count > 1:  # the first x whose running total is past the target
-                half = count // 2
-                low += half * (weights[low + half - 1] <= target)
-                count -= half
-            states[k, draw] = best if mode == MAXIMUM else np.int32(low)
