@@ -18,6 +18,7 @@ from isinglass.core.errors import OutOfTime
 from isinglass.core.run import Run
 from isinglass.kernels.bits import pack, unpack
 from isinglass.kernels.system import System
+from isinglass.verbs import planner
 
 SURE = 1 - P_VALUE
 CLIQUE = ringed(200, [2], 0.3, 0.002, signs=True)
@@ -236,3 +237,12 @@ def test_one_seed_gives_one_result(run, draw):
             assert log_z(model, other).value == value
     assert np.array_equal(draw(plan, 2200, start=2112), spins[2112:])
     assert not np.array_equal(draw(plan, 2200, key=2), spins)
+
+
+def test_a_dense_ferromagnet_does_not_wait_for_annealing_that_cannot_finish(monkeypatch):
+    case = ringed(200, [2], 0.3, 0.002, signs=False)
+    model = ig.Model(case.model().J.toarray(), case.model().h)
+    monkeypatch.setattr(planner, "WORTH_WAITING", 2.0)
+    found = ig.log_z(model, tol=0.03, confidence=SURE, rng=0)
+    assert found.method == "wells"
+    assert found.low <= case.solve()[0] <= found.high

@@ -77,5 +77,6 @@ def test_swaps_flips_and_hops_keep_the_law_of_every_rung(path):
 
 
 def test_clusters_are_used_without_frustration_alone():
-    assert helpful_bonds(ig.models.lattice((6, 6), -1.0, h=0.3)) is not None
-    assert helpful_bonds(ig.models.lattice((5, 5), -1.0)) is None
+    assert helpful_bonds(ig.models.lattice((6, 6), -1.0, h=0.3), Run()) is not None
+    assert helpful_bonds(ig.models.lattice((6, 6), 0.1), Run()) is None
+    assert helpful_bonds(ig.models.lattice((5, 5), -1.0), Run()) is None

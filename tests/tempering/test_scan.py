@@ -47,6 +47,13 @@ def test_every_observable_at_betas_of_any_sign_and_order(binary, method):
         assert found.diagnostics["negative"]["ladder"][-1] == -1.2
 
 
+def test_exact_draws_of_a_long_ring_have_its_curves():
+    n, betas = 2000, np.array([0.3, 1.0])
+    found = ig.scan(ig.Model(ig.models.ring(n, 1.0).J, offset=n), betas, method="exact", rng=0)
+    heat = (betas / np.cosh(betas)) ** 2
+    assert_matches(found, {"energy": -np.tanh(betas) - 1, "specific_heat": heat})
+
+
 def test_beales_curves_on_the_32_torus(data):
     log_counts = np.load(data / "exact" / "ising-entropies.npz")["32"]
     betas = np.linspace(0.05, 0.6, 23)

@@ -16,7 +16,7 @@ import numpy as np
 
 from isinglass.algorithms.batches import gather
 from isinglass.algorithms.paths import Schedule, bennett, forward_works, free_log_z, reverse_works
-from isinglass.algorithms.sampler import Sampler, patience
+from isinglass.algorithms.sampler import Sampler
 from isinglass.core.errors import NotConverged, keeping
 from isinglass.core.model import Model
 from isinglass.core.results import LogZ
@@ -56,8 +56,10 @@ def predicted_seconds(model: Model, tol: float) -> float:
     return _seconds(System.of(model, "double"), sweeps, _runs(tol, 0.01))
 
 
-def log_z(model: Model, source: Source, tol: float, confidence: float, key: int, run: Run) -> LogZ:
-    """Refine a certified interval until its half-width is at most ``tol``."""
+def log_z(
+    model: Model, source: Source, tol: float, confidence: float, wait: float, key: int, run: Run
+) -> LogZ:
+    """Refine a certified interval to a half-width of ``tol``, within ``wait`` predicted seconds."""
     rng = np.random.default_rng(key)
     left, spent, updates = 1 - confidence, 0.0, 0
     even = Schedule(np.linspace(0, 1, _SEGMENTS + 1), _FIRST_SWEEPS)
@@ -80,7 +82,7 @@ def log_z(model: Model, source: Source, tol: float, confidence: float, key: int,
             return best
         plan, needed = _next_round(plan, forward, reverse, tol, left)
         seconds = _seconds(system, needed, _runs(tol, _FULL_SHARE * left))
-        if spent + seconds > patience(run):
+        if spent + seconds > wait:
             raise NotConverged(
                 f"annealing has log Z in [{best.low:.6g}, {best.high:.6g}], and tol = {tol:g} "
                 f"would take about {seconds / 60:,.0f} more minutes on one core. Give a time_limit "

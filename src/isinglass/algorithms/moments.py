@@ -15,6 +15,7 @@ from isinglass.core.types import Array, Floats, Spins
 
 _ENTRIES_AT_ONCE = 2**18
 _FEWEST_ROWS = 16
+_PAIRS_PER_ENTRY = 64
 
 
 class Moments:
@@ -22,12 +23,13 @@ class Moments:
 
     def __init__(self, model: Model, pairs: Array | None) -> None:
         self._model, self._J = model, model.J.without_diagonal()
-        self._pairs = np.empty((0, 2), np.int64) if pairs is None else pairs
+        self._pairs = np.empty((0, 2), np.int64) if pairs is None else np.array(pairs, order="C")
         self._sums = np.zeros((2, model.n + len(self._pairs)))
         self.count = 0
 
     def add_all(self, batches: Batches, run: Run) -> None:
-        rows = max(_FEWEST_ROWS, _ENTRIES_AT_ONCE // max(self._sums.shape[1], 1))
+        entries = max(self._model.n, len(self._pairs) // _PAIRS_PER_ENTRY, 1)
+        rows = max(_FEWEST_ROWS, _ENTRIES_AT_ONCE // entries)
         # Equal batches keep the rounding of the sums free of how the draws were grouped.
         with closing(rebatched(batches, rows)) as even:
             for batch in even:
@@ -47,9 +49,10 @@ class Moments:
         means = np.tanh(self._J @ values + self._model.h[:, None])
         if self._model.binary:
             values, means = (1 + values) / 2, (1 + means) / 2
-        i, j = self._pairs.T
-        terms = means
-        if len(i):
-            terms = np.vstack([means, (means[i] * values[j] + values[i] * means[j]) / 2])
-        self._sums += terms.sum(axis=1), np.einsum("ij,ij->i", terms, terms)
+        n = len(means)
+        self._sums[:, :n] += means.sum(axis=1), np.einsum("ij,ij->i", means, means)
+        if len(self._pairs):
+            from isinglass.kernels.products import add_products
+
+            add_products(means, values, self._pairs, self._sums[0, n:], self._sums[1, n:])
         self.count += len(spins)

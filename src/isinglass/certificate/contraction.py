@@ -50,6 +50,9 @@ class Shape(NamedTuple):
     def theorem(self) -> str:
         return "spectral" if self.contraction == 1 - self.width else "trickle-down"
 
+    def scaled(self, factor: float) -> "Shape":
+        return Shape(self.width * factor, self.alpha * factor)
+
     def largest_factor(self) -> float:
         """The largest b at which bJ has a positive constant, to a part in 10^4."""
         if not self.width:

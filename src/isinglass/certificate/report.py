@@ -105,13 +105,18 @@ def _constants(J: Couplings, run: Run) -> tuple[float, float, float]:
     for part in map(J.take, parts(J)):
         if float(part.row_sums.max()) <= 1 / by_part:  # Dobrushin covers this and all that follow
             break
-        by_part = min(by_part, _largest_factor(part, run))
+        if by_part == math.inf or _shapes(part, run)[0].scaled(by_part).contraction <= 0:
+            by_part = min(by_part, _largest_factor(part, run))
     return c, norm, by_part or _largest_factor(J, run)
 
 
 def _largest_factor(J: Couplings, run: Run) -> float:
-    spectral = max(Shape.safe(K, settled(K, run)).largest_factor() for K in diagonals(J))
+    spectral = max(shape.largest_factor() for shape in _shapes(J, run))
     return dobrushin.largest_factor(J, spectral, run)
+
+
+def _shapes(J: Couplings, run: Run) -> list[Shape]:
+    return [Shape.safe(K, settled(K, run)) for K in diagonals(J)]
 
 
 def _shape(J: Couplings, run: Run) -> Shape:

@@ -24,7 +24,7 @@ from isinglass.core.matrices import (
 from isinglass.core.types import Array, Floats, Labels, Spins
 from isinglass.core.words import counted
 
-_ENTRIES_AT_ONCE = 2**21
+_ENTRIES_AT_ONCE = 2**18
 _DECISIVE = 400.0
 
 
@@ -266,7 +266,7 @@ class Model:
         spins = self.to_spins(states)
         rows = spins.reshape(int(np.prod(spins.shape[:-1])), self.n)
         out = np.empty(len(rows))
-        step = max(1, _ENTRIES_AT_ONCE // max(self.n, 1))
+        step = max(1, _ENTRIES_AT_ONCE // max(self.n, 1), self.n // 16 * self.J.is_dense)
         for first in range(0, len(rows), step):
             s = np.ascontiguousarray(rows[first : first + step].T, dtype=np.float64)
             out[first : first + step] = np.einsum("ij,ij->j", s, self.J @ s) / 2 + self.h @ s

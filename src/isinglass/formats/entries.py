@@ -1,6 +1,7 @@
 """Lines of the form ``i j value``, on which most formats are built."""
 
 import io
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,7 +23,9 @@ from isinglass.formats.cells import as_labels, digits, integer, is_missing, is_n
 from isinglass.formats.table import Table
 
 PANDAS_FROM = 2_000_000
-"""From this many characters, pandas reads a table in less time than its import takes."""
+"""From this many characters, pandas reads a table in less time than its import takes.
+
+Once it is imported, it pays from a fiftieth of that."""
 
 _ROWS_AT_ONCE = 2**14
 
@@ -42,7 +45,8 @@ class Entries:
     @classmethod
     def read(cls, table: Table, ends: tuple[int, int], value: int | None, width: int) -> "Entries":
         """Take these columns from rows of at most ``width`` cells. The default value is 1."""
-        if len(table.text) >= PANDAS_FROM and not table.margin:
+        least = PANDAS_FROM // 50 if "pandas" in sys.modules else PANDAS_FROM
+        if len(table.text) >= least and not table.margin:
             with suppress(ValueError, OverflowError):  # what is irregular is read row by row
                 return cls(table, *_by_pandas(table, ends, value, width))
         return cls(table, *_by_rows(table, ends, value, width))

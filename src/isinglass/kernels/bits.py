@@ -6,7 +6,6 @@ from isinglass.core.jit import tight_kernel
 from isinglass.core.types import Array, Spins
 
 LANES = 64
-_SHIFTS = np.arange(8, dtype=np.uint8)[:, None]
 _SITES_IN_CACHE = 2048
 
 
@@ -17,12 +16,11 @@ def blocks_for(chains: int) -> int:
 
 def pack(spins: Spins) -> Array:
     """(chains, n) spins to (blocks, n) words. Bit c % 64 of block c // 64 is set if c is up."""
-    chains, n = spins.shape
-    blocks = blocks_for(chains)
-    up = np.zeros((blocks * LANES, n), np.uint8)
-    np.greater(spins, 0, out=up[:chains].view(np.bool_))
-    octets = np.bitwise_or.reduce(up.reshape(blocks, 8, 8, n) << _SHIFTS, axis=2)
-    return np.ascontiguousarray(octets.transpose(0, 2, 1)).view("<u8").reshape(blocks, n)
+    words = np.zeros((blocks_for(len(spins)), spins.shape[1]), np.uint64)
+    rows = np.ascontiguousarray(spins, np.int8).view()
+    rows.flags.writeable = False  # so that the kernel has one type to compile for
+    _pack(rows, words)
+    return words
 
 
 def unpack(words: Array, chains: int | Array) -> Spins:
@@ -31,6 +29,17 @@ def unpack(words: Array, chains: int | Array) -> Spins:
     spins = np.empty((len(numbers), words.shape[1]), np.int8)
     _unpack(np.ascontiguousarray(words), numbers, spins)
     return spins
+
+
+@tight_kernel
+def _pack(spins: Spins, words: Array) -> None:
+    for block in range(len(words)):
+        for left in range(0, words.shape[1], _SITES_IN_CACHE):
+            target = words[block, left : left + _SITES_IN_CACHE]
+            for lane in range(min(LANES, len(spins) - block * LANES)):
+                source = spins[block * LANES + lane, left:]
+                for i in range(len(target)):
+                    target[i] |= np.uint64(source[i] > 0) << np.uint64(lane)
 
 
 @tight_kernel

@@ -84,12 +84,14 @@ def measure(
     for block in range(len(state)):
         spins = state[block]
         begin(dense, factors, spins, scratch)
+        pairs = fields = splat(0.0)
         for step in range(len(sites)):
-            i = sites[step]
+            i = sites[np.uint64(step)]
             pull = pull_on(base, sparse, dense, factors, spins, scratch, sites, step)
             record(dense, factors, spins, scratch, sites, step, spins[i])
-            sign = where(spins[i], splat(base.dtype.type(1)), -1)
-            _accumulate(energies[block], sign * pull * 0.5, sign * h[i])
+            pairs += as_double(where(spins[i], pull, 0 - pull))
+            fields += where(spins[i], splat(np.float64(h[i])), -h[i])
+        _accumulate(energies[block], pairs * 0.5, fields)
 
 
 @inline

@@ -1,14 +1,16 @@
 """The log of the partition function."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from isinglass import exact
-from isinglass.algorithms.sampler import PATIENCE, Sampler
+from isinglass.algorithms.sampler import PATIENCE, Sampler, patience
 from isinglass.core.arguments import generator, one_of, positive, probability
 from isinglass.core.errors import NotConverged, OutOfTime, TooLarge, keeping
 from isinglass.core.model import Model, require_model
@@ -20,6 +22,7 @@ from isinglass.verbs import planner
 
 if TYPE_CHECKING:
     from isinglass.algorithms.annealing import Source
+    from isinglass.algorithms.outliers.bulk import Bulk
 
 METHODS = ("auto", "exact", "anneal", "samples", "tempering")
 _TYPICAL_RUNS = 384
@@ -156,15 +159,19 @@ def _estimate(model: Model, method: str, tol: float, confidence: float, key: int
     if method == "samples":
         found = counting.log_z(model, tol, confidence, key, run)
         return found or planner.refuse_uncertified(model, method, run)
+    bulk = cache(lambda: planner.certified_bulk(model, run))
     if method != "tempering" and (source := _starts(model, key + 1, run)):
+        # Exact draws do not make the path smooth: another method may cross where annealing cannot.
+        last_resort = method == "anneal" or source(1, 0.5).guarantee == "certified"
+        wait = patience(run)
+        if not last_resort and (model.J.is_dense or model.J.rank) and bulk():
+            wait = planner.WORTH_WAITING if run.time_limit is None else run.time_limit
         try:
-            return annealing.log_z(model, source, tol, confidence, key, run)
+            return annealing.log_z(model, source, tol, confidence, wait, key, run)
         except NotConverged as failure:
-            # Exact draws do not make the path smooth: tempering may cross where annealing cannot.
-            certified = source(1, 0.5).guarantee == "certified"
-            if method == "anneal" or certified or isinstance(failure, OutOfTime):
+            if last_resort or isinstance(failure, OutOfTime):
                 raise
-    if method == "auto" and (found := _by_outliers(model, tol, confidence, key, run)):
+    if method == "auto" and (found := _by_outliers(model, bulk, tol, confidence, key, run)):
         return found
 
     from isinglass.algorithms import tempering
@@ -172,16 +179,22 @@ def _estimate(model: Model, method: str, tol: float, confidence: float, key: int
     return tempering.log_z(model, tol, confidence, key, run)
 
 
-def _by_outliers(model: Model, tol: float, confidence: float, key: int, run: Run) -> LogZ | None:
+def _by_outliers(
+    model: Model,
+    bulk: "Callable[[], Bulk | None]",
+    tol: float,
+    confidence: float,
+    key: int,
+    run: Run,
+) -> LogZ | None:
     """A certified answer by rejection if it can be waited for, or else by weighing the wells."""
     from isinglass.algorithms.outliers import estimates
-    from isinglass.algorithms.outliers.bulk import find_bulk
     from isinglass.algorithms.outliers.weighing import Unsettled
 
     split = planner.outlier_split(model, run)
-    if (not split or split.seconds > PATIENCE) and (bulk := find_bulk(model.J, run)):
+    if (not split or split.seconds > PATIENCE) and (found := bulk()):
         with suppress(Unsettled):
-            return estimates.log_z(model, bulk, tol, confidence, key, run)
+            return estimates.log_z(model, found, tol, confidence, key, run)
     return split.log_z(tol, confidence, key, run) if split else None
 
 

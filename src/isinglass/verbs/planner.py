@@ -19,10 +19,12 @@ from isinglass.core.errors import ModelError, NotConverged, OutOfTime, TooPrecis
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array
+from isinglass.core.words import counted
 
 if TYPE_CHECKING:
     from isinglass.algorithms.certified import Certified
     from isinglass.algorithms.outliers import Split
+    from isinglass.algorithms.outliers.bulk import Bulk
 
 QUICK = 1.0
 """An exact answer that takes no longer than this is chosen without looking further."""
@@ -149,12 +151,18 @@ def outlier_split(model: Model, run: Run) -> "Split | None":
     return _SPLITS[model]
 
 
+def certified_bulk(model: Model, run: Run) -> "Bulk | None":
+    """The split of J into a few large eigenvalues and a bulk that a theorem covers, if any."""
+    from isinglass.algorithms.outliers.bulk import find_bulk
+
+    return find_bulk(model.J, run)
+
+
 def _well_sampler(model: Model, draws: int, key: int, run: Run) -> Sampler | None:
     """Draws from the wells of a few large eigenvalues over a certified bulk, if that works out."""
     from isinglass.algorithms.outliers import estimates
-    from isinglass.algorithms.outliers.bulk import find_bulk
 
-    bulk = find_bulk(model.J, run)
+    bulk = certified_bulk(model, run)
     try:
         return estimates.sampler(model, bulk, draws, key, run) if bulk else None
     except OutOfTime:
@@ -194,5 +202,5 @@ def joined(methods: list[str], reasons: list[str], pieces: list[Part]) -> tuple[
     for method, members in by_method.items():
         largest = max(members, key=lambda k: pieces[k].model.n)
         spins = sum(pieces[k].model.n for k in members)
-        sentences.append(f"{spins:,} spins by {method}: {reasons[largest]}")
+        sentences.append(f"{counted(spins, 'spin')} by {method}: {reasons[largest]}")
     return " + ".join(by_method), "The model falls into independent parts. " + " ".join(sentences)

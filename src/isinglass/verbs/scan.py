@@ -8,6 +8,7 @@ import numpy as np
 
 from isinglass import exact
 from isinglass.algorithms import exact_scan
+from isinglass.algorithms.observables import MOMENTS
 from isinglass.core.arguments import generator, one_of, whole
 from isinglass.core.errors import STOPS, ModelError, keeping
 from isinglass.core.matrices import as_floats, require_finite
@@ -18,8 +19,6 @@ from isinglass.core.types import Floats, Guarantee, Seed
 from isinglass.kernels.groups import new_key
 from isinglass.verbs import planner
 
-_MOMENTS = 6
-"""log Z, the mean and variance of the log weight and of the order, and the Binder cumulant."""
 _RUNG_SECONDS, _ALWAYS_WORTH = 2e-8, 0.01
 
 
@@ -77,7 +76,7 @@ def _exact_is_cheaper(model: Model, betas: Floats, draws: int, run: Run) -> bool
 def _by_exact_draws(
     model: Model, betas: Floats, draws: int, rng: np.random.Generator, run: Run
 ) -> Scan:
-    moments = np.full((2, len(betas), _MOMENTS), np.nan)
+    moments = np.full((2, len(betas), len(MOMENTS)), np.nan)
 
     def result() -> Scan:
         columns = _observables(model, betas, moments)
@@ -102,7 +101,7 @@ def _by_tempering(
     sides: list[tuple[Any, float, Curves]] = []
 
     def result(guarantee: Guarantee) -> Scan:
-        moments = np.full((2, len(betas), _MOMENTS), np.nan)
+        moments = np.full((2, len(betas), len(MOMENTS)), np.nan)
         for chosen, top, curves in sides:
             moments[:, chosen] = curves.at(betas[chosen] / top) * _units(top)
         first, *others = (

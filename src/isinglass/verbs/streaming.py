@@ -15,6 +15,7 @@ from isinglass.core.model import Model
 from isinglass.core.results import Draws
 from isinglass.core.types import PathLike, Seed, Spins
 from isinglass.core.version import __version__
+from isinglass.core.words import counted
 from isinglass.kernels.groups import new_key
 from isinglass.verbs.drawing import Drawing
 
@@ -43,7 +44,7 @@ def stream(
             raise
         so_far, kept = writer.hand_over(_attributes(drawing, writer.done))
         stopped = keeping(stop, so_far)
-        stopped.add_note(f"{writer.done:,} draws are kept in {kept}; resume goes on from there.")
+        stopped.add_note(f"{kept} holds {counted(writer.done, 'draw')}; resume goes on from there.")
         raise stopped from None
     return writer.finish(_attributes(drawing, draws))
 

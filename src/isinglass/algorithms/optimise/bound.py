@@ -45,8 +45,10 @@ def cut_ceilings(cuts: Model, core: Model, known: float, run: Run) -> Iterator[f
         constant += cuts.constant
         share = run.serial(seconds=_TIME_SHARE * (run.time_limit or math.inf))
         with suppress(OutOfTime):
-            for bound in _bounds(part, diagonal(part, share), known - constant, share):
+            for bound, at_best in _bounds(part, diagonal(part, share), share):
                 yield (known := min(known, rounded(bound + constant)))
+                if at_best + constant >= known:
+                    break
 
 
 def _grain(W: Couplings) -> float:
@@ -62,14 +64,13 @@ def _grain(W: Couplings) -> float:
     return float(weights.min()) if whole else 0.0
 
 
-def _bounds(J: Couplings, y: Floats, known: float, run: Run) -> Iterator[float]:
-    """Yield ever lower bounds on s'Js/2, for as long as they may get below ``known``."""
+def _bounds(J: Couplings, y: Floats, run: Run) -> Iterator[tuple[float, float]]:
+    """Yield ever lower bounds on s'Js/2, each with the least that a later one could be."""
     total, spent = float(y.sum() + rounding(J.n) * abs(y).sum()), 0.0
     for spectrum, price in refinements(Couplings(J.own - y, J.pairs, J.U, J.w), run):
-        yield (total + J.n * spectrum.high) / 2
+        yield (total + J.n * spectrum.high) / 2, (total + J.n * spectrum.estimate_high) / 2
         spent += price
-        hopeless = total + J.n * spectrum.estimate_high >= 2 * known
-        if hopeless or (spectrum.slack <= _SLACK and spent > _work(run)):
+        if spectrum.slack <= _SLACK and spent > _work(run):
             return
 
 

@@ -19,6 +19,7 @@ from isinglass.core.pool import run_all
 from isinglass.core.results import Draws, LogZ
 from isinglass.core.run import Run
 from isinglass.core.types import Guarantee, Spins
+from isinglass.core.words import counted
 from isinglass.kernels.bits import LANES, blocks_for, unpack
 from isinglass.kernels.groups import new_key
 
@@ -151,5 +152,5 @@ def _reason(wells: Wells) -> str:
     notes = wells.diagnostics()
     return (
         f"J is a part of rank {notes['rank']} plus a certified bulk. Chains from its whole range "
-        f"settle in {notes['wells']} well{'s' * (notes['wells'] > 1)}, which annealing has weighed."
+        f"settle in {counted(notes['wells'], 'well')}, which annealing has weighed."
     )

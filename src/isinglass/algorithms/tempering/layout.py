@@ -7,8 +7,10 @@ import numpy as np
 from isinglass.algorithms.tempering.ladder import Barrier
 from isinglass.algorithms.tempering.record import READINGS
 from isinglass.algorithms.tempering.team import STEP_OVERHEAD, Plan
+from isinglass.certificate import prescribe
 from isinglass.core.limits import require_memory
 from isinglass.core.model import Model
+from isinglass.core.run import Run
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.clusters import Bonds
 from isinglass.kernels.frustration import join_copies
@@ -21,6 +23,8 @@ _MOST_SWEEPS = 4
 _PLAIN_STEPS, _LADDER_STEPS = 2, 16
 """Steps per cluster move, which costs about 16 sweeps. On a ladder each step also feeds log Z."""
 _LARGEST_CLUSTERED = 2**20
+_FAST_MIXING = 64
+"""Certified sweeps, of which a tenth or so would do to forget a state."""
 
 
 def arrange(
@@ -52,10 +56,15 @@ def require_room(plan: Plan, ladders: int) -> None:
     require_memory(size, f"{ladders * rungs:,} chains of {n:,} spins")
 
 
-def helpful_bonds(model: Model) -> Bonds | None:
-    """The bonds of a sparse model without frustration. Elsewhere clusters swallow the model."""
+def helpful_bonds(model: Model, run: Run) -> Bonds | None:
+    """The bonds of a sparse model without frustration, unless it is known to mix fast.
+
+    On other models, clusters swallow the whole or cost more than they gain.
+    """
     J = model.J
     if J.is_dense or J.rank or not J.pair_count or model.n + J.pair_count > _LARGEST_CLUSTERED:
+        return None
+    if (work := prescribe(model, 1, 0.5, run)) and work.mean_updates <= _FAST_MIXING * model.n:
         return None
     first, second, couplings = J.edges()
     ends = np.column_stack([first, second]).astype(np.uint32)

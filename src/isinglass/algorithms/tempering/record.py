@@ -8,6 +8,7 @@ from isinglass.algorithms.tempering.loops import STALE, project
 from isinglass.algorithms.tempering.team import Plan, Team, Walk
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
+from isinglass.kernels.bits import LANES, pack
 
 READINGS = 128
 """How often a full round reads its chains. A longer round makes more moves between readings."""
@@ -62,18 +63,23 @@ def play_round(
     energy, magnetisation = np.empty((2, ladders, rungs, readings))
     projections = np.empty((ladders, len(directions), readings))
     totals, stale = np.zeros((ladders, plan.system.n), np.int16), np.zeros(ladders)
-    along = np.empty((len(directions), ladders * rungs))
     for reading in range(readings):
         team = walk.advance(moves)
         # This has the energies measured afresh. With the rounding of running sums, chains in
         # one state would seem to disagree.
         walk.chains.words = team.words
         energy[..., reading] = plan.path.energy(walk.chains.energies())[team.holders]
-        project(team.words, directions, along)
-        magnetisation[..., reading] = along[0, team.holders]
-        projections[..., reading] = along[:, team.holders[:, -1]].T
-        totals += team.coldest()
+        coldest = team.coldest()
+        magnetisation[..., reading] = _along(directions[:1], team.words)[0, team.holders]
+        projections[..., reading] = _along(directions, pack(coldest))[:, :ladders].T
+        totals += coldest
         stale += team.headings[team.holders[:, -1]] == STALE
     offers = max(walk.steps // 2, 1)
     swaps = walk.rejections / offers, walk.bridges - np.log(offers), walk.trips
     return team, Record(energy, magnetisation, projections, totals, stale / readings, *swaps)
+
+
+def _along(directions: Floats, words: Array) -> Floats:
+    products = np.empty((len(directions), len(words) * LANES))
+    project(words, directions, products)
+    return products

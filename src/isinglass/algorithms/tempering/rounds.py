@@ -68,7 +68,7 @@ class Rounds:
 
     def try_plain_chains(self) -> bool:
         """Look at the model, and say whether chains at beta = 1 pass without a ladder."""
-        self._system, self._bonds = System.of(self.model), helpful_bonds(self.model)
+        self._system, self._bonds = System.of(self.model), helpful_bonds(self.model, self.run)
         self.barrier = pilot(self.model, Path.WHOLE, self.new_key(), self.run)
         self._landmarks = landmarks(self.model, self.run)
         budget = min(self._trip_seconds(), patience(self.run) / 4)

@@ -10,6 +10,7 @@ from isinglass import diagnostics
 from isinglass.algorithms.tempering.record import READINGS, Record
 from isinglass.algorithms.tempering.starts import is_scattered
 from isinglass.core.types import Array, Floats
+from isinglass.core.words import counted
 
 RHAT = 1.02
 EFFECTIVE_SIZE = 400
@@ -47,15 +48,16 @@ class Verdict:
     @cached_property
     def complaint(self) -> str | None:
         """The first diagnostic that fails, in words. The cheap ones come first."""
+        trips = counted(self.round_trips, "round trip")
         if self.frozen:
             return f"{self.frozen} of {len(self._record.stale)} runs are frozen in different states"
         if self.stale > STALE:
             return (
                 f"{self.stale:.0%} of the cold states come from chains that never reached the hot "
-                f"end of the ladder (at most {STALE:.0%} may), after {self.round_trips} round trips"
+                f"end of the ladder (at most {STALE:.0%} may), after {trips}"
             )
         if self._renewal and self.round_trips < len(self._record.trips):
-            return f"{len(self._record.trips)} ladders made only {self.round_trips} round trips"
+            return f"{len(self._record.trips)} ladders made only {trips}"
         if self.spin_time > SPIN_TIME:
             return "independent runs disagree on the mean of a spin"
         if self.strays:
