@@ -201,6 +201,14 @@ def test_large_lists_go_through_pandas_at_full_precision(file, monkeypatch):
     assert np.array_equal(model.J.edges()[2], values)
 
 
+@pytest.mark.parametrize("vertex", ["1.000", "7.5", "9007199254740993.0", str(10**18)])
+def test_a_late_vertex_is_held_to_the_same_rule_by_both_readers(file, either_reader, vertex):
+    rows = "".join(f"{k};{k + 1};2\n" for k in range(100, 200))
+    assert load(file(rows + "7.0;100;2")).labels[0] == 7
+    with pytest.raises(ModelError, match=f"line 101: '{vertex}' cannot be a vertex"):
+        load(file(f"{rows}{vertex};100;2"))
+
+
 def test_conventions(file):
     path = file("0 1 2\n0 0 -3\n1 1 0.5\n2 2 0")
     spins, line = read(path)
@@ -328,6 +336,8 @@ def test_faulty_states(file, tmp_path):
         ",h,name\n0,2,c\n1,0.5,a\n2,-1,b",
         "notes,h,name\nfitted,2,c\n,0.5,a\nfitted,-1,b",
         "h,var,note\n2,c,x\n0.5,a,y\n-1,b,z",
+        "parent,name,h\na,c,2\nb,a,0.5\nc,b,-1",
+        "name,h,parent\nc,2,a\na,0.5,b\nb,-1,c",
     ],
 )
 def test_fields_may_have_notes(file, text):
@@ -349,11 +359,12 @@ def test_faulty_fields_do_not_pass_for_notes(file, text):
         "#d,b,0.25\na,b,1\nb,c,1\nc,a,1\nc,e,1",
         "a b 1\nb c 1\nc a 1\nc e 1\n#d b 0.25",
         "source,target\na,b\nb,c\n#d,b",
+        EDGES + "#1,b,0.25\n",
         "1,2,1\n2,3,1\n3,1,1\n3,4,1\n#d,2,0.25",
     ],
 )
 def test_an_edge_is_never_dropped_as_a_comment(file, either_reader, text):
-    with pytest.raises(ModelError, match=r"line \d could be a comment or an edge of '#[cd]'"):
+    with pytest.raises(ModelError, match=r"line \d could be a comment or an edge of '#[cd1]'"):
         load(file(text))
     assert "#d" in load(file(EDGES + '"#d",b,0.25\n')).labels
 
@@ -365,6 +376,9 @@ def test_an_edge_is_never_dropped_as_a_comment(file, either_reader, text):
         EDGES + "#c,b,0.25\n",
         "#source,target,weight\n0,1,0.5\n0,2,-1.25\n1,2,2\n#1,7,3",
         "#made in 2024\na b 0.5\na c -1.25\nb c 2",
+        "#beta = 0.5\n## at 0.5\na b 0.5\na c -1.25\nb c 2",
+        EDGES + "#c,leaf,0.25\n##a,b,1\n#,1,2\n",
+        "#temperature is 2.27\ni j J\n0 1 0.5\n#block 1 2\n0 2 -1.25\n1 2 2",
     ],
 )
 def test_comments_stay_comments(file, text):

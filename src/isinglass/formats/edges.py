@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from isinglass.core.display import label_column
@@ -142,27 +143,32 @@ def _refuse_hidden_edges(
 ) -> None:
     """A row such as ``#c,b,0.25`` may be an edge of the spin ``#c``, and not a comment.
 
-    It stays a comment if it is not like the other rows, or if it is an edge between two of the
-    file's spins that was put out of use.
+    It stays a comment if it is not like the other rows, or if it is an edge of one of the file's
+    spins that was put out of use.
     """
     table = entries.table
     if "#" not in table.text:
         return
-    known = set(map(str, entries.labels or ()))
-    tagged = any(label.startswith("#") for label in known)
-    for found in re.compile(r"(?m)^[ \t]*#(\S.{0,9999})").finditer(table.text, table.start):
+    spins = cache(lambda: set(map(str, entries.labels or ())))
+    numbered = isinstance(entries.labels[0], int) if entries.labels else False
+    tagged = not numbered and any(name.startswith("#") for name in spins())
+    starts_with_number = any(is_number(cells[0]) for _, cells in table.head)
+    for found in re.compile(r"(?m)^[ \t]*#++(\S.{0,9999})").finditer(table.text, table.start):
         _, cells = Table(f"x{found[1]}", table.separator).head[0]  # with x, it is no comment
         cells[0] = cells[0][1:]
-        if not max(*ends, weight or 0) < len(cells) <= width:
+        if not (cells[0] and max(*ends, weight or 0) < len(cells) <= width):
             continue
         pair, value = [cells[end] for end in ends], None if weight is None else cells[weight]
         if (value is not None and not is_number(value)) or all(map(_is_end, pair)):
             continue
-        # "#made in 2024" has the shape of an edge too.
-        weighty = value is not None and (table.separator != " " or not value.isdecimal())
-        prose = known.isdisjoint(pair) and not weighty
-        retired = all(name in known or is_number(name) for name in pair)
-        if tagged or not (prose or retired):
+        # "#made in 2024", "#beta = 0.5" and, among numbers, "#layer 2" have an edge's shape too.
+        spaced = table.separator == " "
+        if spaced and (numbered or pair[1] == "="):
+            continue
+        weighty = value is not None and not (spaced and value.isdecimal())
+        prose = not weighty and spins().isdisjoint(pair)
+        retired = (starts_with_number and is_number(cells[0])) or cells[0] in spins()
+        if tagged or not (prose or retired or spins().issuperset(pair)):
             line = table.text.count("\n", 0, found.start()) + 1
             raise ModelError(
                 f"line {line} could be a comment or an edge of {'#' + cells[0][:40]!r}. Put a name "

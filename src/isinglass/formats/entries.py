@@ -1,6 +1,7 @@
 """Lines of the form ``i j value``, on which most formats are built."""
 
 import io
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -202,24 +203,25 @@ def _by_pandas(
         for k, cell in enumerate(cells)
         if k in ends
     )
-    types = dict.fromkeys(range(width), "object") | dict.fromkeys(ends * numbered, "int64")
+    texts = [k for k in range(width) if k != value and not (numbered and k in ends)]
     pairs, values = [], []
     for piece in filter(str.strip, table.pieces(2**21)):
         frame = pd.read_csv(
             io.BytesIO(piece.encode()),
             sep=r"\s+" if table.separator == " " else table.separator,
             header=None,
-            dtype={k: kind for k, kind in types.items() if k != value},
+            dtype=dict.fromkeys(texts, "object"),
             decimal=table.mark,
             na_filter=False,
             low_memory=False,
         )
         if frame.shape[1] != width or (value is not None and frame[value].dtype.kind not in "if"):
             raise ValueError
-        pairs.append(frame[list(ends)].to_numpy().T)
+        pair = frame[list(ends)].to_numpy().T
+        pairs.append(_whole(pair, piece) if numbered else pair)
         values.append(np.ones(len(frame)) if value is None else frame[value].to_numpy(np.float64))
     listed, numbers = np.concatenate(pairs, axis=1), np.concatenate(values)
-    if not np.isfinite(numbers).all() or listed.dtype not in (np.int64, object):
+    if not np.isfinite(numbers).all():
         raise ValueError
     if numbered:
         return listed, numbers, None
@@ -228,6 +230,19 @@ def _by_pandas(
         raise ValueError
     positions, labels = _named(table, codes.astype(np.int32), names.tolist())
     return positions, numbers, labels
+
+
+def _whole(numbers: Array, text: str) -> Array:
+    """Numbers from a text as integers, and a ValueError if `integer` may not take them all."""
+    if numbers.dtype == np.int64:
+        plain = numbers.min() > -(2**53) and numbers.max() < 10**18
+    else:
+        exact = numbers.dtype == np.float64 and abs(numbers).max() < 2**53
+        thousands = re.search(r"[.,]000(?![\deE])", text)
+        plain = exact and not thousands and not (numbers % 1).any()
+    if not plain:
+        raise ValueError
+    return numbers.astype(np.int64, copy=False)
 
 
 def _named(table: Table, codes: Array, names: list[str]) -> tuple[Array, Labels | None]:

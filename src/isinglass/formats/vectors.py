@@ -104,7 +104,8 @@ def _columns(rows: list[list[str]], header: list[str], known: set[str]) -> list[
         or not (any(map(is_number, column)) or all(map(is_missing, column)))
     ]
     others = [k for k in range(len(columns)) if k not in texts]
-    names = max(texts, key=lambda k: len(known.intersection(columns[k])), default=None)
+    beside_first = sorted(texts, key=lambda k: k + 1 not in others)  # it wins a tie
+    names = max(beside_first, key=lambda k: len(known.intersection(columns[k])), default=None)
     if names is not None and others and 2 * len(known.intersection(columns[names])) > len(rows):
         if others[0] == 0 and len(others) > 1 and (names == 1 or is_counter(list(columns[0]))):
             del others[0]  # row numbers
