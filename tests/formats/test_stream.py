@@ -109,7 +109,7 @@ def test_other_jobs_and_damage_are_refused(tmp_path):
     stream = writer(path := tmp_path / "d.npz")
     stream.append(STATES[:10])
     for resume in (False, True):
-        with pytest.raises(ModelError, match="10 draws from another model"):
+        with pytest.raises(ModelError, match=r"10 draws from another model.*another release"):
             writer(path, "other", resume)
     with pytest.raises(ModelError, match="does not fit"):
         stream.append(STATES)

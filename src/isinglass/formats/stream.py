@@ -69,7 +69,8 @@ class DrawWriter:
         if earlier and earlier["done"] and earlier["job"] != self._job:
             raise ModelError(
                 f"{holder} holds {earlier['done']:,} draws from another model, seed or "
-                "settings. Resume that run, delete that file, or choose another output"
+                "settings, or from another release of isinglass. Resume that run as it was "
+                "started, delete that file, or choose another output"
             )
         with files.writing(self.partial):
             if resume and earlier and earlier["done"]:
