@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -158,3 +159,14 @@ def test_one_of_a_thing_is_singular():
     assert repr(ig.Model([[0, 1], [1, 0]])) == "Model(2 spins, 1 sparse coupling)"
     with pytest.raises(ig.ModelError, match=r"has 1 spin$"):
         ig.Model([[0]], [1, 2])
+
+
+def test_log_weights_need_little_memory_with_more_factors_than_spins():
+    U = np.random.default_rng(0).normal(size=(10, 2000))
+    model, states = ig.Model.from_factors(U, 1e-3), np.tile(all_states(10), (3, 1))
+    tracemalloc.start()
+    found = model.log_weight(states)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
+    assert np.allclose(found, 1e-3 * ((states @ (U @ U.T)) * states).sum(axis=1) / 2)

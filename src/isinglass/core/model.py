@@ -266,7 +266,8 @@ class Model:
         spins = self.to_spins(states)
         rows = spins.reshape(int(np.prod(spins.shape[:-1])), self.n)
         out = np.empty(len(rows))
-        step = max(1, _ENTRIES_AT_ONCE // max(self.n, 1), self.n // 16 * self.J.is_dense)
+        entries = max(self.n, self.J.rank, 1)
+        step = max(1, _ENTRIES_AT_ONCE // entries, self.n // 16 * self.J.is_dense)
         for first in range(0, len(rows), step):
             s = np.ascontiguousarray(rows[first : first + step].T, dtype=np.float64)
             out[first : first + step] = np.einsum("ij,ij->j", s, self.J @ s) / 2 + self.h @ s
