@@ -52,7 +52,7 @@ def test_unfrustrated_states_are_found_exactly_when_they_exist(seed, field):
     J, h = random_glass(8, np.random.default_rng(seed), density=0.25, field=field)
     h[2:] = 0
     ceiling = abs(J).sum() / 2 + abs(h).sum()
-    state = unfrustrated_state(model := ig.Model(J, h))
+    state = unfrustrated_state(model := ig.Model(J, h), Run())
     assert (state is not None) == np.isclose(log_weights(J, h).max(), ceiling)
     assert state is None or model.log_weight(state) == pytest.approx(ceiling)
 

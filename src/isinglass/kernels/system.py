@@ -21,6 +21,8 @@ _SINGLE_RANGE = 1e30
 _PAST_ALL_NOISE = 40.0
 _HARMLESS_ERROR = 1e-4
 """A typical rounding error of a local field that no run of feasible length can detect."""
+_TILE_ROUNDINGS = 32
+"""On a GPU, a dense pull is corrected for the flips of the other updates in its tile."""
 _WINDOW = 12
 """Sites are sorted by degree within windows of 2^_WINDOW, which keeps a sweep near its data."""
 _PACKED: "WeakKeyDictionary[Model, dict[str, System]]" = WeakKeyDictionary()
@@ -150,6 +152,7 @@ def _rounding_terms(model: Model, precision: Precision, chains: int) -> tuple[Fl
     # the inputs, scaling by beta and adding the field.
     terms = np.full(J.n, J.n) if J.is_dense else np.diff(J.pairs.indptr)
     roundings = 2.0 * (terms + np.diff(J.U.indptr)) + 8
+    roundings += _TILE_ROUNDINGS * J.is_dense
     if J.is_dense and chains % LANES:  # a lone chain rounds each pull at each flip
         roundings += lone_refresh_steps(J.n)
     if J.rank and not _sums_are_exact(J.U, precision):

@@ -11,7 +11,7 @@ from isinglass.core.types import Array, Spins
 from isinglass.kernels.bits import LANES, unpack
 from isinglass.kernels.bounding import MAYBE, SURELY, advance_bounds
 from isinglass.kernels.chains import CALL_SECONDS
-from isinglass.kernels.frustration import join_copies
+from isinglass.kernels.frustration import roots, satisfying_state
 from isinglass.kernels.random_cluster import (
     LOWER,
     NEVER,
@@ -26,7 +26,6 @@ from isinglass.kernels.system import System
 State = tuple[Array, ...]
 """Arrays with one row per unit: the draws that share a random stream."""
 
-_EDGES_AT_ONCE = 2**20
 _CORNER = 32
 """A dense model that is frustrated nearly always shows it among so few spins."""
 
@@ -141,10 +140,10 @@ class RandomClusters(Sandwich):
         """The method for a model that has an edge or a field, unless it is frustrated."""
         if model.J.is_dense and model.n > _CORNER:
             corner = model.part(np.arange(_CORNER))
-            if _gauge(_CORNER, *_edges(corner), run) is None:
+            if satisfying_state(_CORNER + 1, *_edges(corner), run) is None:
                 return None
         ends, couplings = _edges(model)
-        gauge = _gauge(model.n, ends, couplings, run)
+        gauge = satisfying_state(model.n + 1, ends, couplings, run)
         return None if gauge is None or not len(ends) else cls(ends, couplings, gauge)
 
     def widest(self, units: int) -> State:
@@ -161,7 +160,7 @@ class RandomClusters(Sandwich):
         links = state[0][:, LOWER]
         vertices = np.arange(links[..., 0].size).reshape(links.shape[:2])
         alive = links[..., STAMP] >= time - self.steps
-        tops = _roots(np.where(alive, links[..., PARENT] + vertices[:, :1], vertices))
+        tops = roots(np.where(alive, links[..., PARENT] + vertices[:, :1], vertices))
         bits = np.unpackbits(coins.view(np.uint8), axis=1, count=self.n + 1).view(np.int8)
         signs = (2 * bits.take(tops) - 1) * self._gauge
         return np.asarray(signs[:, 1:] * signs[:, :1])
@@ -176,21 +175,3 @@ def _edges(model: Model) -> tuple[Array, Array]:
     held = np.flatnonzero(model.h).astype(rows.dtype)
     ends = np.column_stack([np.append(rows, held), np.append(columns, np.full_like(held, -1))])
     return (ends + 1).astype(np.uint32), np.append(couplings, model.h[held])
-
-
-def _gauge(n: int, ends: Array, couplings: Array, run: Run) -> Spins | None:
-    """Signs g of the n + 1 vertices with g_a g_b J_ab > 0 on every edge, if there are any."""
-    parents = np.arange(2 * n + 2)
-    for first in range(0, len(ends), _EDGES_AT_ONCE):
-        run.check()
-        these = slice(first, first + _EDGES_AT_ONCE)
-        if not join_copies(ends[these], couplings[these], parents):
-            return None
-    return (1 - 2 * (_roots(parents)[::2] & 1)).astype(np.int8)
-
-
-def _roots(parents: Array) -> Array:
-    """Where the parents lead from each flat index. A root is its own parent."""
-    while not np.array_equal(higher := parents.take(parents), parents):
-        parents = higher
-    return parents

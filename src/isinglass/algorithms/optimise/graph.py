@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from isinglass.core.couplings import Couplings
 from isinglass.core.model import Model
+from isinglass.core.run import Run
 from isinglass.core.types import Array, Sparse, Spins
 from isinglass.kernels.frustration import satisfying_state
 
@@ -40,10 +41,9 @@ def components(n: int, first: Array, second: Array) -> tuple[int, Array]:
     return count, component
 
 
-def unfrustrated_state(model: Model) -> Spins | None:
+def unfrustrated_state(model: Model, run: Run) -> Spins | None:
     """The state that satisfies every coupling and field, if there is one."""
     edges = sparse.triu(anchored(model), format="coo")
-    state = satisfying_state(
-        model.n + 1, np.column_stack(edges.coords).astype(np.uint32), edges.data
-    )
+    ends = np.column_stack(edges.coords).astype(np.uint32)
+    state = satisfying_state(model.n + 1, ends, edges.data, run)
     return None if state is None else state[:-1] * state[-1]

@@ -72,7 +72,7 @@ class Search:
         self._ceiling = min(self._ceiling, _all_satisfied(core))
         if not core.n:
             self._settle(self._best, "reduction", "Every spin follows from its neighbours.")
-        elif is_sparse(core) and (state := unfrustrated_state(core)) is not None:
+        elif is_sparse(core) and (state := unfrustrated_state(core, run)) is not None:
             self._settle(state, "reduction", "The couplings that remain can all be satisfied.")
         else:
             budget = _EXACT_SECONDS if run.time_limit is None else _EXACT_SHARE * run.time_limit

@@ -13,7 +13,7 @@ from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.clusters import Bonds
-from isinglass.kernels.frustration import join_copies
+from isinglass.kernels.frustration import satisfying_state
 from isinglass.kernels.system import System
 
 _CHEAP, _DEAR = 1e-5, 3e-4
@@ -68,4 +68,4 @@ def helpful_bonds(model: Model, run: Run) -> Bonds | None:
         return None
     first, second, couplings = J.edges()
     ends = np.column_stack([first, second]).astype(np.uint32)
-    return Bonds(model) if join_copies(ends, couplings, np.arange(2 * model.n)) else None
+    return None if satisfying_state(model.n, ends, couplings, run) is None else Bonds(model)

@@ -20,6 +20,8 @@ _SITES_PER_THREAD = 16
 """In a measurement. Enough to outweigh the atomic additions at its end."""
 _FIRST_LAUNCH = 2**12
 """Updates of a block of chains in the launch that first shows the pace."""
+_MOST_LEVELS = 2**13
+"""In a launch. Narrow levels take microseconds each, whatever pace the wide ones have shown."""
 _RESIDENTS: "WeakKeyDictionary[System, _Resident]" = WeakKeyDictionary()
 _UPLOADING = threading.Lock()
 
@@ -123,7 +125,7 @@ class CudaChains(Chains):
         while first < last:
             done = plan.updates_before(first)
             pace = resident.paces.get(blocks, _FIRST_LAUNCH // blocks + 1)
-            end = min(plan.level_after(done + pace), last)
+            end = min(plan.level_after(done + pace), first + _MOST_LEVELS, last)
             arguments = (resident.model, self._arrays, arrays, beta, (first, end, origin), tally)
             seconds = device.launch(kernel, blocks, plan.spread, plan.rows, *arguments)
             first, updates = end, plan.updates_before(end) - done

@@ -9,8 +9,8 @@ The noise of an update depends on the chain and on the update's number alone. So
 that of one site after another, however the work is spread over threads and launches.
 
 ``model`` is `System.arrays`. ``chains`` is (state, sums, streams, arrivals). ``sums[block, k]``
-holds sum_i U_ik s_i for the 64 chains. Each sum has the terms that it has on the CPU and meets no
-more roundings, so `system.field_error` holds here too.
+holds sum_i U_ik s_i for the 64 chains. Each sum has the terms that it has on the CPU, and
+`system.field_error` counts its roundings.
 
 A ``tally`` is (energies, scale of s'Js/2, scale of h's). The energies are integers, so that the
 order in which threads add to them changes nothing.
