@@ -29,11 +29,12 @@ class Ringed(NamedTuple):
         product, logs = np.tile(np.eye(2), (len(y), 1, 1)), -(y**2).sum(axis=1) / 2
         s = np.array([1, -1])
         for row, bond, field in zip(self.U, self.bonds, self.h, strict=True):
-            product *= np.exp(np.outer(field + y @ row, s))[:, None]
+            fields = field + y @ row
+            product *= np.exp(np.outer(fields, s) - abs(fields)[:, None])[:, None]
             product = (product.reshape(-1, 2) @ np.exp(bond * np.outer(s, s))).reshape(-1, 2, 2)
             size = product[:, 0, 0] + product[:, 1, 1]
             product /= size[:, None, None]
-            logs += np.log(size)
+            logs += np.log(size) + abs(fields)
         total = logsumexp(logs)
         return total - len(reach) * np.log(2 * np.pi) / 2, y, np.exp(logs - total)
 
@@ -45,3 +46,23 @@ def ringed(n, betas, bond, h, seed=0, signs=False):
     patterns[:, 0] = 1
     bonds = bond * (rng.choice([-1, 1], n) if signs else np.ones(n))
     return Ringed(patterns * np.sqrt(np.array(betas) / n), bonds, h + np.zeros(n))
+
+
+def stairs(steps, hub, lead, rng):
+    """One factor with steps + 1 wells in a row, of which an inner one leads by ``lead`` nats.
+
+    Each step turns over 10 more spins. A last spin, pinned by its field, has the factor ``hub``.
+    """
+    size, u = 10, 0.7
+    thresholds = u * size * (2 * np.arange(steps) + 1 - steps)
+    tilts = np.where(np.arange(steps) < rng.integers(1, steps), 1, -1) * lead / (2 * size)
+    h = np.append(np.repeat(tilts - u * (thresholds + hub), size), hub * u * size * steps + 50)
+    return Ringed(np.append(np.full(size * steps, u), hub)[:, None], np.zeros(len(h)), h)
+
+
+def side_by_side(cases, rng):
+    """The model of these rank-one cases without their rings, in turned axes, and its log Z."""
+    U = sparse.block_diag([case.U for case in cases]).toarray()
+    U = U @ np.linalg.qr(rng.normal(size=(len(cases), len(cases))))[0]
+    model = ig.Model.from_factors(U, 1.0, np.concatenate([case.h for case in cases]))
+    return model, sum(case.solve()[0] for case in cases)

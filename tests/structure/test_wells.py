@@ -1,10 +1,11 @@
 """A few large eigenvalues over a certified bulk."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
-from bulks import ringed
+from bulks import Ringed, ringed, side_by_side, stairs
 from multiwell import ambush
 from oracles import P_VALUE, SIGMAS, all_states, brute_law, brute_log_z, law_p_value, random_glass
 from scipy import stats
@@ -128,6 +129,38 @@ def test_a_well_that_tempering_cannot_enter(run):
     case = ambush(60, 10, 2, np.random.default_rng(0))
     found = log_z(case.model, run)
     assert found.low <= case.log_z <= found.high
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_heavy_well_in_a_tiny_part_of_the_range_is_found(seed, run):
+    rng = np.random.default_rng(seed)
+    model, exact = side_by_side([stairs(2, 300, 5, rng) for _ in range(2)], rng)
+    found = log_z(model, run, key=seed)
+    assert found.low <= exact <= found.high
+
+
+def test_too_many_separate_wells_are_not_joined(run):
+    rng = np.random.default_rng(0)
+    model, _ = side_by_side([stairs(5, 0, 20, rng) for _ in range(3)], rng)
+    with pytest.raises(weighing.Unsettled, match="too many"):
+        log_z(model, run)
+
+
+@pytest.mark.parametrize("key", range(4))
+def test_a_rare_turn_of_a_hub_is_not_lost(key, run, draw):
+    """The hub is up in one well, and seldom in the other. Those states lie nearer to the first."""
+    U = np.repeat([[0.5, 0.04], [0, 12]], [20, 1], axis=0)
+    case = Ringed(U, np.zeros(21), np.append(np.full(20, -0.355), 7.1))
+    exact, y, law = case.solve()
+    rare = law[(y[:, 0] < 0) & (y[:, 1] > 0)].sum()
+    assert 0.003 < rare < 0.004
+    with suppress(weighing.Unsettled):
+        found = log_z(case.model(), run, 0.004, 0.999, key)
+        assert found.low <= exact <= found.high
+    plan = estimates.sampler(case.model(), find_bulk(case.model().J, run), 100, key, run)
+    spins = draw(plan, 10_000)
+    seen = ((spins[:, :20].sum(axis=1) < 0) & (spins[:, 20] > 0)).sum()
+    assert stats.binomtest(seen, 10_000, rare).pvalue > P_VALUE
 
 
 def test_many_spins_in_linear_memory(run):

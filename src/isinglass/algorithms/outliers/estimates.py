@@ -30,6 +30,8 @@ _RESERVE = 0.1
 """The share of tol that is kept for wells too light to have been weighed with care, or found."""
 _WEIGHT_ERROR = 0.25
 """The errors of the shares add about this much to the variance of a mean over the draws."""
+_LOSABLE = 0.25
+"""States out of every well's reach may hold this share, over the root of the number of draws."""
 _EXCESS = 0.25
 """Thinning brings the autocorrelation time within a well to at most 1 plus this."""
 _PARTING_DRAWS = 2
@@ -65,7 +67,7 @@ def log_z(model: Model, bulk: Bulk, tol: float, confidence: float, key: int, run
             least = min(_NEGLIGIBLE, _RESERVE * tol / len(wells.spreads))
             precision = (quantile / (tol - margin)) ** 2
             advice = "raise tol: twice the tol takes a quarter of the time"
-            wells.weigh(lambda shares: precision * shares, least, advice)
+            wells.weigh(lambda shares: precision * shares, least, _RESERVE * tol, advice)
             bounds = certain_bounds(model, [wells.heaviest.mean], run)
         if not bounds[0] - 2 * tol <= wells.log_z <= bounds[1] + 2 * tol:
             raise Unsettled("the wells' weights lie outside the bounds that always hold")
@@ -79,11 +81,11 @@ def log_z(model: Model, bulk: Bulk, tol: float, confidence: float, key: int, run
 def sampler(model: Model, bulk: Bulk, draws: int, key: int, run: Run) -> Sampler:
     """Weigh the wells finely enough for this many draws, or raise `NotConverged`."""
     precision, least = 2 * draws / _WEIGHT_ERROR, min(_NEGLIGIBLE, 0.1 / max(draws, 1))
-    wells = None
+    wells, losable = None, _LOSABLE / math.sqrt(max(draws, 1))
     try:
         with run.stage("Weighing wells"):
             wells = Wells(model.tamed(), bulk, key, run)
-            wells.weigh(lambda p: precision * p * (1 - p), least, "ask for fewer draws")
+            wells.weigh(lambda p: precision * p * (1 - p), least, losable, "ask for fewer draws")
     except STOPS as stop:
         states = unpack(wells.heaviest.words, LANES) if wells else np.empty((0, model.n), np.int8)
         raise keeping(stop, Draws(states, model.labels, False, "none", METHOD)) from None
@@ -91,7 +93,11 @@ def sampler(model: Model, bulk: Bulk, draws: int, key: int, run: Run) -> Sampler
 
 
 class WellDraws(Sampler):
-    """Each draw picks a well by its share, and takes the next state of that well's chains."""
+    """Each draw picks a well by its share, and takes the next state proposed to its chains.
+
+    A proposal is a free step on J, which keeps the law. Unlike the chains, it also visits rare
+    states that lie nearer to another well, whose own chains may have no way to them.
+    """
 
     method, guarantee, delta = METHOD, "heuristic", None
 
@@ -137,9 +143,9 @@ class WellDraws(Sampler):
             places, thinning = np.flatnonzero(chosen == well), int(self._thinning[well])
             steps = self._terrain.steps(well, self._starts[well], keys[well], run)
             states = itertools.islice(steps, (_PARTING_DRAWS + 1) * thinning - 1, None, thinning)
-            for first, (words, _) in zip(range(0, len(places), LANES), states, strict=False):
+            for first, step in zip(range(0, len(places), LANES), states, strict=False):
                 these = places[first : first + LANES]
-                spins[these] = unpack(words, len(these))
+                spins[these] = unpack(step.proposed_words, len(these))
         return spins
 
 

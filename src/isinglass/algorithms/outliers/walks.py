@@ -23,6 +23,15 @@ FEWEST_STEPS = 16
 """A walk takes a multiple of this many steps, and reads its spins this many times."""
 
 
+class Step(NamedTuple):
+    """The words and the overlaps of a block of chains, and those that were proposed to them."""
+
+    words: Array
+    x: Floats
+    proposed_words: Array
+    proposed: Floats
+
+
 class Terrain(NamedTuple):
     """The model, its factors, and one row y_a for each well."""
 
@@ -39,17 +48,17 @@ class Terrain(NamedTuple):
         """ln k_a(x), with the wells in place of the last axis."""
         return np.asarray(-((x[..., None, :] - self.centres) ** 2).sum(axis=-1) / 2)
 
-    def steps(self, well: int, words: Array, key: int, run: Run) -> Iterator[tuple[Array, Floats]]:
-        """Yield the words and the overlaps of one block of chains after each step, for ever.
+    def log_shares(self, x: Floats) -> Floats:
+        """ln k_a(x)/K(x), laid out likewise."""
+        logs = self.log_kernels(x)
+        return np.asarray(logs - np.logaddexp.reduce(logs, axis=-1, keepdims=True))
+
+    def steps(self, well: int, words: Array, key: int, run: Run) -> Iterator[Step]:
+        """Yield one block of chains after each step, for ever.
 
         A step sweeps there and back, which is reversible, and so can serve as the proposal of a
         Metropolis move for the well's share.
         """
-
-        def log_share(x: Floats) -> Floats:
-            logs = self.log_kernels(x)
-            return np.asarray(logs[:, well] - np.logaddexp.reduce(logs, axis=1))
-
         rng, order = np.random.default_rng([key, 1]), self.system.order
         sites = np.concatenate([order, order[-2::-1]])
         chains = open_chains(self.system, range(LANES), key, run)
@@ -57,13 +66,14 @@ class Terrain(NamedTuple):
         x = _overlaps(self.U, words)
         while True:
             chains.update([sites])
-            new = chains.words
-            moved = _overlaps(self.U, new)
-            refused = log_share(x) - log_share(moved) > rng.exponential(size=LANES)
+            new = proposed_words = chains.words
+            proposed = _overlaps(self.U, new)
+            before, after = self.log_shares(np.array([x, proposed]))[..., well]
+            refused = before - after > rng.exponential(size=LANES)
             if refused.any():
                 chains.words = new = new ^ ((new ^ words) & pack(refused.view(np.int8)[:, None]))
-            words, x = new, np.where(refused[:, None], x, moved)
-            yield words, x
+            words, x = new, np.where(refused[:, None], x, proposed)
+            yield Step(words, x, proposed_words, proposed)
 
 
 class Walk(NamedTuple):
@@ -73,14 +83,15 @@ class Walk(NamedTuple):
     ----------
     words
         Their last states.
-    x
-        The overlaps, as (steps, chains, rank).
+    x, proposed
+        The overlaps that they took and that they were offered, as (steps, chains, rank).
     mean, spin_time
         The mean of each spin, and the longest autocorrelation time of any, in readings.
     """
 
     words: Array
     x: Floats
+    proposed: Floats
     mean: Floats
     spin_time: float
 
@@ -89,13 +100,13 @@ def walk(terrain: Terrain, item: tuple[int, Array, int, int], run: Run) -> Walk:
     """Take the chains of (well, words, steps, key) through their steps."""
     well, start, count, key = item
     totals = np.zeros((LANES, terrain.system.n), np.int8)
-    xs = []
-    for words, x in itertools.islice(terrain.steps(well, start, key, run), count):
-        xs.append(x)
-        if len(xs) % (count // FEWEST_STEPS) == 0:
+    x, proposed = np.empty((2, count, LANES, terrain.U.shape[1]))
+    for k, step in enumerate(itertools.islice(terrain.steps(well, start, key, run), count)):
+        words, x[k], _, proposed[k] = step
+        if (k + 1) % (count // FEWEST_STEPS) == 0:
             totals += unpack(words, LANES)
     time = diagnostics.slowest_spin(totals, FEWEST_STEPS)
-    return Walk(words, np.array(xs), totals.mean(axis=0) / FEWEST_STEPS, time)
+    return Walk(words, x, proposed, totals.mean(axis=0) / FEWEST_STEPS, time)
 
 
 def _overlaps(U: Floats, words: Array) -> Floats:

@@ -22,6 +22,8 @@ from isinglass.kernels.groups import new_key
 _SIGMAS = 5.0
 _AIM = 1.2
 """Refining aims this many times below the variance that is allowed, so that it seldom repeats."""
+_LOPSIDED, _CONVINCING = 4.0, 25
+"""A flow is one-way if it is this many times the flow back, and surely so after so many moves."""
 
 
 class Unsettled(NotConverged):
@@ -34,7 +36,9 @@ class Wells:
     def __init__(self, model: Model, bulk: Bulk, key: int, run: Run) -> None:
         self._model, self._bulk, self._run = model, bulk, run
         self._rng = np.random.default_rng(key)
-        self.terrain, starts = survey(model, bulk.U, self._rng, run)
+        if not (found := survey(model, bulk.U, self._rng, run)):
+            raise Unsettled("the wells are too many")
+        self.terrain, starts = found
         self.updates = 0
         firsts = self._walk({a: (words, FEWEST_STEPS) for a, words in enumerate(starts)})
         self.spreads = [Spread(self.terrain, first) for first in firsts]
@@ -66,10 +70,13 @@ class Wells:
         """Of the log of each well's weight."""
         return np.array([height.variance + spread.variance for height, spread in self._pairs])
 
-    def weigh(self, stake: Callable[[Floats], Floats], least: float, advice: str) -> None:
+    def weigh(
+        self, stake: Callable[[Floats], Floats], least: float, losable: float, advice: str
+    ) -> None:
         """Refine until stake(shares) times variance is at most 1 in every well.
 
-        Wells whose share is surely below ``least`` are left as they are.
+        Wells whose share is surely below ``least`` are left as they are. States that no well's
+        chains can reach may hold the share ``losable``.
         """
         while True:
             self.matters = self._hopes() > math.log(least)
@@ -83,9 +90,12 @@ class Wells:
             if not (rough or slow):  # only now can the variances be trusted
                 rough = {a for a in chosen if excess[a][0] > 1}
                 slow = {a for a in chosen if excess[a][1] > 1}
+            longer = {a: excess[a][1] for a in sorted(slow)}
             if not (rough or slow):
-                return self._require_balance(least)
-            self._spread({a: excess[a][1] for a in sorted(slow)})
+                self._require_balance(least)
+                if not (longer := dict.fromkeys(self._one_way(losable), 2.0)):
+                    return
+            self._lengthen(longer)
             for a in sorted(rough):
                 self.updates += self.heights[a].refine(excess[a][0], new_key(self._rng), self._run)
 
@@ -109,11 +119,22 @@ class Wells:
     def _logs(self) -> Floats:
         return np.array([height.value - spread.value for height, spread in self._pairs])
 
+    @property
+    def _leaks(self) -> Floats:
+        """Each chain's rate of proposals into the other wells, as (wells, chains, wells)."""
+        others = 1 - np.eye(len(self.spreads))[:, None]
+        return np.asarray(others * np.array([spread.leaks for spread in self.spreads]))
+
     def _hopes(self) -> Floats:
-        """The most that the log of each share may be. Hasty annealing falls short by var W / 2."""
-        shortfalls = np.array([height.works.var() for height in self.heights])
-        logs = self._logs - np.logaddexp.reduce(self._logs)
-        return np.asarray(logs + shortfalls + _SIGMAS * np.sqrt(self.variances))
+        """The most that the log of each share may be.
+
+        Hasty annealing falls short by var W / 2, which is allowed for twice. And until a well's
+        chains have mixed, the one that is farthest from its centre may sit on all its weight.
+        """
+        heights = np.array([height.value + height.works.var() for height in self.heights])
+        spreads = np.array([each.value if each.mixed else each.lowest for each in self.spreads])
+        errors = _SIGMAS * np.sqrt(self.variances)
+        return np.asarray(heights - spreads + errors - np.logaddexp.reduce(self._logs))
 
     def _excess(self, well: int, stake: float) -> tuple[float, float]:
         """The factors by which the work on its height and on its spread should grow.
@@ -127,13 +148,14 @@ class Wells:
         height, spread = (scale * math.sqrt(part.variance / part.seconds) for part in parts)
         return max(height, 1), max(spread, 1)
 
-    def _spread(self, excess: dict[int, float]) -> None:
+    def _lengthen(self, excess: dict[int, float]) -> None:
+        """Walk on in these wells, whose variances are so many times too large."""
         jobs = {a: (self.spreads[a].words, self.spreads[a].next_steps(excess[a])) for a in excess}
         for a, (_, steps) in jobs.items():
             if steps > MOST_STEPS:
                 raise Unsettled(
                     f"the chains of a well have R-hat {self.spreads[a].rhat:.3g} after "
-                    f"{steps:,} sweeps. Use method 'tempering'"
+                    f"{steps:,} sweeps"
                 )
         for a, done in zip(jobs, self._walk(jobs), strict=True):
             self.spreads[a].add(done)
@@ -156,11 +178,28 @@ class Wells:
                 f"time_limit that allows it, or {advice}"
             )
 
+    def _one_way(self, losable: float) -> list[int]:
+        """The wells at the ends of flows that seem to go one way, which longer walks will settle.
+
+        A hub that turns over now and then can carry a chain of well a to states that fall to well
+        b, though no chain of b ever gets there. Their weight is then in neither well.
+        """
+        rates = self._leaks.mean(axis=1)
+        flows = self.shares[:, None] * rates
+        excess = np.maximum(flows - _LOPSIDED * flows.T, 0)
+        if excess.sum() <= losable:
+            return []
+        a, b = divmod(int(excess.argmax()), len(flows))
+        if rates[a, b] * LANES * self.spreads[a].steps > _CONVINCING:
+            raise Unsettled("chains go from one well to another, and too few come back")
+        return [a, b]
+
     def _require_balance(self, least: float) -> None:
-        """Z_a E_a[k_b/K] = Z_b E_b[k_a/K], which holds the annealing against the chains."""
-        shares = self.shares[:, None]
-        seen = np.array([spread.shares for spread in self.spreads])
-        seen *= 1 - np.eye(len(seen))[:, None]
+        """Z_a E_a[k_b/K] = Z_b E_b[k_a/K] at the proposed states, since proposals are reversible.
+
+        This holds the annealing against the chains.
+        """
+        shares, seen = self.shares[:, None], self._leaks
         flows = shares * seen.mean(axis=1)
         noise = flows**2 * self.variances[:, None] + shares**2 * seen.var(axis=1) / LANES
         errors = np.sqrt((noise + noise.T).sum(axis=1))
@@ -168,7 +207,4 @@ class Wells:
         # A flow that is too rare to have been seen has no error bar, and does little harm.
         unseen = 1 / (LANES * min(self.spreads[a].steps for a in np.flatnonzero(self.matters)))
         if (gaps > _SIGMAS * (errors + unseen) + least).any():
-            raise Unsettled(
-                "annealing and the chains disagree on the weights of neighbouring wells. "
-                "Use method 'tempering'"
-            )
+            raise Unsettled("annealing and the chains disagree on the weights of nearby wells")

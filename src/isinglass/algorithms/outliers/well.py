@@ -41,8 +41,10 @@ class Spread:
         The verdict on the walks, and the autocorrelation time in steps.
     value, variance
         The estimate, and its variance from the spread of the chains.
-    shares
-        Each chain's mean of k_b/K, for every well b.
+    lowest
+        The estimate from the one chain that keeps farthest from the centres.
+    leaks
+        Each chain's mean of k_b/K over the states proposed to it, for every well b.
     """
 
     def __init__(self, terrain: Terrain, first: Walk) -> None:
@@ -57,14 +59,15 @@ class Spread:
         if not self.mixed:
             self._judge(walk)
             self.steps, self._logs = 0, np.full(LANES, -np.inf)
-            self.shares = np.zeros((LANES, len(self._terrain.centres)))
-        kernels = self._terrain.log_kernels(walk.x)
-        logs = np.logaddexp.reduce(kernels, axis=-1)
+            self.leaks = np.zeros((LANES, len(self._terrain.centres)))
+        logs = np.logaddexp.reduce(self._terrain.log_kernels(walk.x), axis=-1)
         self.steps += steps
         self._logs = np.logaddexp(self._logs, np.logaddexp.reduce(logs))
-        shares = np.exp(kernels - logs[..., None]).mean(axis=0)
-        self.shares += (shares - self.shares) * (steps / self.steps)
-        self.value, self.variance = _log_mean(self._logs - math.log(self.steps), self.steps)
+        leaks = np.exp(self._terrain.log_shares(walk.proposed)).mean(axis=0)
+        self.leaks += (leaks - self.leaks) * (steps / self.steps)
+        by_chain = self._logs - math.log(self.steps)
+        self.value, self.variance = _log_mean(by_chain, self.steps)
+        self.lowest = float(by_chain.min())
 
     @property
     def seconds(self) -> float:
