@@ -2,23 +2,16 @@ import mpmath
 import numba
 import numpy as np
 import pytest
-from oracles import P_VALUE
-from scipy import stats
 
 from isinglass.kernels.bits import pack, unpack
 from isinglass.kernels.noise import (
-    CLOSE_CALL,
     ROUNDINGS,
-    TRUSTED_NOISE,
     close_stream,
-    draw_bits,
-    extended,
-    goes_up,
     noise_from,
     open_stream,
     xoshiro,
 )
-from isinglass.kernels.vector import deal, load, splat, store
+from isinglass.kernels.vector import load, store
 
 
 @numba.njit
@@ -74,42 +67,3 @@ def test_packing_puts_chain_c_in_bit_c(chains):
     for c in range(chains):
         assert [int(w) >> c % 64 & 1 for w in words[c // 64]] == list(spins[c] > 0)
     assert np.array_equal(unpack(words, chains), spins)
-
-
-def test_the_leading_bits_bracket_the_full_noise():
-    """The noise rises with u, so the two ends of each cell of 2^29 values bound all of it."""
-    cells = np.arange(2**23, dtype=np.int32)
-    rough = np.empty(len(cells), np.float32)
-    noise_of(cells, rough)
-    rough = rough.clip(-TRUSTED_NOISE, TRUSTED_NOISE)
-    for end in (cells + 2.0**-30, cells + 1 - 2.0**-30):
-        full = np.arctanh(end / 2**22 - 1).clip(-TRUSTED_NOISE, TRUSTED_NOISE)
-        assert abs(full - rough).max() < CLOSE_CALL - 1e-6  # the field is rounded too
-
-
-@numba.njit
-def decide(state, fields):
-    """The decision, and the noise that all 52 bits of the same stream give."""
-    up, _ = goes_up(load(fields, 0), open_stream(state))
-    first, stream = draw_bits(open_stream(state))
-    second, _ = draw_bits(stream)
-    like = splat(np.float32(0))
-    noise = np.empty(64)
-    store(noise, 0, noise_from(extended(deal(first, first, like), deal(second, second, like))))
-    return up, noise
-
-
-def test_a_close_call_is_settled_in_double_precision():
-    rng = np.random.default_rng(0)
-    noises = []
-    for gap in np.geomspace(1e-13, 1, 2000):
-        state = rng.integers(2**64, size=32, dtype=np.uint64)
-        noise = decide(state, np.zeros(64))[1]
-        above = rng.random(64) < 0.5
-        gaps = np.where(np.arange(64) == rng.integers(64), gap, 1.0)
-        up = decide(state, noise + np.where(above, gaps, -gaps))[0]
-        assert [bool(up >> lane & 1) for lane in range(64)] == above.tolist()
-        noises.append(noise)
-    u = (1 + np.tanh(np.concatenate(noises))) / 2
-    for uniform in (u, u * 2**23 % 1):
-        assert stats.kstest(uniform, "uniform").pvalue > P_VALUE

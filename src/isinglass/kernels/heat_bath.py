@@ -12,9 +12,10 @@ import numpy as np
 from isinglass.core.jit import inline, tight_kernel
 from isinglass.core.types import Array
 from isinglass.kernels.bits import LANES
-from isinglass.kernels.noise import close_stream, goes_up, open_stream
+from isinglass.kernels.decision import goes_up
+from isinglass.kernels.noise import close_stream, draw_noise, open_stream
 from isinglass.kernels.pulls import add_flips, begin, fetch_ahead, pull_on, record
-from isinglass.kernels.vector import as_double, fma, load, splat, store, where
+from isinglass.kernels.vector import as_double, fma, is_double, load, splat, store, where
 
 FLUSH = 256
 """Changes of energy move to a double-precision total after this many updates."""
@@ -58,7 +59,8 @@ def advance(
                     i = sites[np.uint64(step)]
                     old = spins[i]
                     pull = pull_on(base, sparse, dense, factors, spins, scratch, sites, step)
-                    new, stream = goes_up(fma(pair_beta, pull, field_beta * h[i]), stream)
+                    field = fma(pair_beta, pull, field_beta * h[i])
+                    new, stream = _decide(field, stream, factors is not None)
                     record(dense, factors, spins, scratch, sites, step, new)
                     if changes is not None:
                         pair_change = add_flips(pair_change, pull, old, new)
@@ -92,6 +94,15 @@ def measure(
             pairs += as_double(where(spins[i], pull, 0 - pull))
             fields += where(spins[i], splat(np.float64(h[i])), -h[i])
         _accumulate(energies[block], pairs * 0.5, fields)
+
+
+@inline
+def _decide(field: Any, stream: Any, in_turn: bool) -> tuple[Any, Any]:
+    """Where each update waits for the last, the full noise is quicker: it need not wait too."""
+    if in_turn and not is_double(field):
+        noise, stream = draw_noise(stream, field)
+        return field > noise, stream
+    return goes_up(field, stream)
 
 
 @inline

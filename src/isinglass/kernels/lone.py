@@ -11,7 +11,8 @@ import numpy as np
 from isinglass.core.jit import inline, tight_kernel
 from isinglass.core.types import Array
 from isinglass.kernels.bits import LANES
-from isinglass.kernels.noise import close_stream, draw_noise, goes_up, open_stream
+from isinglass.kernels.decision import goes_up
+from isinglass.kernels.noise import close_stream, draw_noise, open_stream
 from isinglass.kernels.vector import fma, gather, load, splat, store, where
 
 

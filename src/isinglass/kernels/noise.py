@@ -1,8 +1,7 @@
-"""Random streams, and the heat-bath decision that they feed.
+"""Random streams, and the noise of the heat-bath decision.
 
 A spin with local field f goes up with probability sigmoid(2f). That is the chance that f exceeds
-the noise artanh(2u - 1) for a uniform u. The noise does not depend on the field, so it is
-computed alongside it, and no field is too large for the comparison.
+the noise artanh(2u - 1) for a uniform u. No field is too large for that comparison.
 
 A stream is eight xoshiro256++ generators side by side (Blackman and Vigna): 32 words of state.
 """
@@ -15,20 +14,15 @@ import numpy as np
 from isinglass.core.jit import inline
 from isinglass.core.types import Array
 from isinglass.kernels.vector import (
-    as_double,
-    as_single,
     bits_of,
-    clip,
     deal,
     fma,
     from_bits,
     is_double,
     join,
     load8,
-    own_registers,
     store,
     to_float,
-    widen,
 )
 
 STREAM_WORDS = 32
@@ -46,9 +40,6 @@ _DOUBLE = (
     0.0878208747590003,
 )
 _HALF_LN_2 = math.log(2) / 2
-
-TRUSTED_NOISE, CLOSE_CALL = 4.25, 1.6e-4
-"""Clipped to the first, the noise of the leading bits is within the second of the full noise."""
 
 ROUNDINGS = 4
 """P(up) is within this many unit roundoffs of sigmoid(2f), for every field f."""
@@ -98,43 +89,18 @@ def draw_bits(stream: Any) -> tuple[Any, Any]:
 @inline
 def draw_noise(stream: Any, like: Any) -> tuple[Any, Any]:
     """Return 64 independent values of the noise in the precision of ``like``, and the stream."""
+    bits, stream = draw_lanes(stream, like)
+    return noise_from(bits), stream
+
+
+@inline
+def draw_lanes(stream: Any, like: Any) -> tuple[Any, Any]:
+    """Return 64 random integers as wide as the lanes of ``like``, and the stream."""
     first, stream = draw_bits(stream)
     second = first
     if is_double(like):
         second, stream = draw_bits(stream)
-    return noise_from(deal(first, second, like)), stream
-
-
-@inline
-def goes_up(field: Any, stream: Any) -> tuple[Any, Any]:
-    """Return the mask of the lanes where ``field`` exceeds fresh noise, and the stream.
-
-    In double precision, the leading 23 bits of u nearly always settle the comparison, at the cost
-    of single precision. The other 29 are drawn only when some lane is too close to call.
-    """
-    rough = as_single(field)
-    bits, stream = draw_bits(stream)
-    leading = deal(bits, bits, rough)
-    noise = noise_from(leading)
-    up = rough > noise
-    if is_double(field):
-        gap = clip(rough, TRUSTED_NOISE) - clip(noise, TRUSTED_NOISE)
-        if gap * gap < CLOSE_CALL**2:
-            bits, stream = draw_bits(stream)
-            up = _close_call(as_double(field), leading, deal(bits, bits, rough))
-    return up, stream
-
-
-@inline
-def _close_call(field: Any, leading: Any, more: Any) -> Any:
-    own_registers()
-    return field > noise_from(extended(leading, more))
-
-
-@inline
-def extended(leading: Any, more: Any) -> Any:
-    """The 52 bits of a u whose leading 23 are those that `noise_from` takes of ``leading``."""
-    return (widen(leading) << 29) | widen(more >> 3)
+    return deal(first, second, like), stream
 
 
 @inline

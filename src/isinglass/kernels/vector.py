@@ -3,6 +3,7 @@
 A vector is a portable LLVM type, which LLVM maps to the processor at hand. Arithmetic and bit
 operators work lane by lane, and a scalar beside a vector stands in every lane. A comparison of
 64 lanes gives a uint64 mask with one bit per lane, which is also how 64 spins are stored.
+Integers compare as unsigned.
 """
 
 import operator
@@ -122,9 +123,10 @@ def _overload_operator(functions: list[Any], on_floats: str, on_integers: str) -
         like = _first_vector(*signature.args)
         emit = _Emitter(context, builder, like)
         a, b = (emit.vector(pair, like) for pair in zip(values, signature.args, strict=True))
-        if compares:
-            return builder.bitcast(builder.fcmp_ordered(on_floats, a, b), _I64)
         floats = isinstance(like.dtype, types.Float)
+        if compares:
+            compare = builder.fcmp_ordered if floats else builder.icmp_unsigned
+            return builder.bitcast(compare(on_floats, a, b), _I64)
         return getattr(builder, on_floats if floats else on_integers)(a, b)
 
     for function in functions:
@@ -250,10 +252,30 @@ def as_single(emit: _Emitter, values: Any) -> Any:
     return emit.builder.fptrunc(values[0], emit.llvm(emit.result))
 
 
-@_operation(lambda integers: Vector(types.int64, integers.count))
-def widen(emit: _Emitter, integers: Any) -> Any:
-    """32-bit lanes as 64-bit ones, with zeros above."""
+@_operation(lambda integers, like: like)
+def widen(emit: _Emitter, integers: Any, like: Any) -> Any:
+    """Integer lanes as the wider ones of ``like``, with zeros above."""
     return emit.builder.zext(integers[0], emit.llvm(emit.result))
+
+
+@_operation(lambda integers: Vector(types.uint16))
+def narrow(emit: _Emitter, integers: Any) -> Any:
+    """The last 16 bits of each lane."""
+    return emit.builder.trunc(integers[0], emit.llvm(emit.result))
+
+
+@_operation(lambda first, second: Vector(types.uint16))
+def quarters(emit: _Emitter, first: Any, second: Any) -> Any:
+    """The bits of twice 8 words, as 64 lanes of 16."""
+    return emit.builder.bitcast(emit.concatenate([first[0], second[0]]), emit.llvm(emit.result))
+
+
+@_operation(_first_vector)
+def high_product(emit: _Emitter, a: Any, b: Any) -> Any:
+    """a b / 2^16, rounded down, for 16-bit lanes."""
+    builder, wide = emit.builder, emit.llvm(Vector(types.uint32))
+    product = builder.mul(*(builder.zext(emit.vector(each, emit.result), wide) for each in (a, b)))
+    return builder.trunc(builder.lshr(product, ir.Constant(wide, 16)), emit.llvm(emit.result))
 
 
 @_operation(lambda values, limit: values)

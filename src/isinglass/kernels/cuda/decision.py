@@ -32,7 +32,7 @@ def coins_for(words: Any, step: int) -> Any:
 
 @device_function
 def goes_up(fields: Any, coins: Any) -> Any:
-    """`noise.goes_up` for eight chains: the mask of those whose field exceeds its noise.
+    """The mask of those of eight chains whose field exceeds its noise.
 
     That is where u < sigmoid(2 field). The leading 16 bits of each u and the hardware's rough
     sigmoid nearly always settle it. The full noise is computed only for a close call.
