@@ -79,10 +79,10 @@ def member(seed):
     return groups(sizes, couplings, fields, rng)
 
 
-def outcome(case, seed, draws=2000, tol=0.1, confidence=0.99, time_limit=None):
+def outcome(case, seed, draws=2000, tol=0.1, confidence=0.99, time_limit=None, method="tempering"):
     """For draws and for log Z: "right", "wrong" or "refused"."""
     verdicts = []
-    options = {"method": "tempering", "rng": seed, "threads": 1, "time_limit": time_limit}
+    options = {"method": method, "rng": seed, "threads": 1, "time_limit": time_limit}
     try:
         found = ig.sample(case.model, draws, **options)
         verdicts.append(case.p_value(found.states, found.effective_size) > 1 - confidence)

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import DATA, Row, best_times, duration, timed
@@ -26,7 +27,8 @@ def run() -> Iterator[Row]:
     yield torus(64, 2000)
     yield glass(16, 1000)
     yield swendsen_wang(64, 100)
-    yield from family(200)
+    yield from family(200, "tempering", "tempering")
+    yield from family(200, "auto", "wells or tempering")
     if DATA:
         yield from uai(20)
         yield mnist(600)
@@ -78,18 +80,23 @@ def swendsen_wang(side: int, moves: int) -> Row:
     return _rates(job, (ours, 64 * sites), "mcising", (theirs, 16 * sites), 2)
 
 
-def family(count: int) -> Iterator[Row]:
+def family(count: int, method: str, title: str) -> Iterator[Row]:
     """Each answer may be wrong once in 100; a miss is a count that chance does not explain."""
     sys.path.append(str(Path(__file__).parents[2] / "tests"))
     from multiwell import member, outcome
 
-    outcomes = [outcome(member(seed), seed, time_limit=10) for seed in range(count)]
+    with (  # so that "auto" is left with the heuristic methods
+        patch("isinglass.exact.solver", return_value=None),
+        patch("isinglass.verbs.planner.outlier_split", return_value=None),
+        patch("isinglass.verbs.planner.proven_sampler", return_value=None),
+    ):
+        outcomes = [outcome(member(k), k, time_limit=10, method=method) for k in range(count)]
     for name, column in zip(("draws", "log Z"), zip(*outcomes, strict=True), strict=True):
         tally = Counter(column)
         answered = count - tally["refused"]
         allowed = int(stats.binom.ppf(0.99, answered, 0.01))
         yield Row(
-            f"{count} multi-well models by tempering, {name}",
+            f"{count} multi-well models by {title}, {name}",
             f"{answered} answered, {tally['wrong']} outside their 99% bounds",
             target=f"90% answered, at most {allowed} outside",
             met=answered >= 0.9 * count and tally["wrong"] <= allowed,

@@ -12,6 +12,8 @@ PATIENCE = 600.0
 
 The unit is seconds on one core, predicted from operation counts and never read from a clock.
 """
+EXCESS = 0.25
+"""Thinning brings the autocorrelation time of heuristic draws to about 1 plus this."""
 
 
 def patience(run: Run) -> float:

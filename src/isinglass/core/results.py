@@ -27,6 +27,8 @@ def rounded(value: float, error: float) -> str:
     """Write ``value +- error`` with the digits that the error supports."""
     if not (0 < error < math.inf and math.isfinite(value)):
         return f"{value:.12g}" + (f" +- {error}" if error else "")
+    if max(abs(value), error) >= 1e16:
+        return f"{value:.12g} +- {error:.2g}"
     digits = max(0, 1 - math.floor(math.log10(error)))
     return f"{value:.{digits}f} +- {error:.{digits}f}"
 

@@ -11,8 +11,8 @@ from scipy.special import stdtrit
 from isinglass.algorithms.batches import Batches, rows_per_batch
 from isinglass.algorithms.outliers.bulk import Bulk
 from isinglass.algorithms.outliers.weighing import Unsettled, Wells
-from isinglass.algorithms.sampler import Sampler
-from isinglass.algorithms.tempering.bounds import certain_bounds
+from isinglass.algorithms.sampler import EXCESS, Sampler
+from isinglass.algorithms.tempering.bounds import certain_bounds, interval_within, require_digits
 from isinglass.core.errors import STOPS, NotConverged, keeping
 from isinglass.core.model import Model
 from isinglass.core.pool import run_all
@@ -32,8 +32,6 @@ _WEIGHT_ERROR = 0.25
 """The errors of the shares add about this much to the variance of a mean over the draws."""
 _LOSABLE = 0.25
 """States out of every well's reach may hold this share, over the root of the number of draws."""
-_EXCESS = 0.25
-"""Thinning brings the autocorrelation time within a well to at most 1 plus this."""
 _PARTING_DRAWS = 2
 """Every batch starts from the same chains, and passes over this many of their draws."""
 _FEWEST_ROWS, _MOST_ROWS = 256, 2048
@@ -52,16 +50,14 @@ def log_z(model: Model, bulk: Bulk, tol: float, confidence: float, key: int, run
         if wells:
             value = wells.log_z
             error = quantile * math.sqrt(wells.shares**2 @ wells.variances) + margin
-        value = float(np.clip(value, *bounds))
-        low, high = np.clip([value - error, value + error], *bounds).tolist()
+        value, low, high = interval_within(bounds, value, error)
         reason = _reason(wells) if wells and guarantee != "none" else "The run did not finish."
         updates = wells.updates if wells else 0
         notes: dict[str, Any] = wells.diagnostics() if wells else {}
         return LogZ(value, low, high, guarantee, METHOD, reason, confidence, bounds, updates, notes)
 
     try:
-        if 2 * rounding > tol:
-            raise NotConverged(f"rounding alone may move log Z by {rounding:.2g}. Raise tol")
+        require_digits(rounding, tol)
         with run.stage("Weighing wells"):
             wells = Wells(model, bulk, key, run)
             least = min(_NEGLIGIBLE, _RESERVE * tol / len(wells.spreads))
@@ -106,7 +102,7 @@ class WellDraws(Sampler):
         self._starts = [spread.words for spread in wells.spreads]
         # Keeping every k-th state divides a falling sum of autocorrelations by k or more.
         excess = np.array([spread.time - 1 for spread in wells.spreads])
-        self._thinning = np.maximum(np.ceil(excess / _EXCESS), 2).astype(np.int64)
+        self._thinning = np.maximum(np.ceil(excess / EXCESS), 2).astype(np.int64)
         self._time = 1 + float((excess / self._thinning)[wells.matters].max())
         # The most by which the errors of the shares can raise the variance of a mean, relatively.
         roots = np.sqrt(self._shares)

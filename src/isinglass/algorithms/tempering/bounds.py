@@ -8,6 +8,7 @@ from scipy.special import entr, logsumexp
 from isinglass.algorithms.paths import Schedule, forward_works, free_log_z, reverse_works
 from isinglass.algorithms.tempering.rounds import Rounds
 from isinglass.certificate import spectrum
+from isinglass.core.errors import NotConverged
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats
@@ -37,6 +38,19 @@ def certain_bounds(model: Model, starts: list[Floats], run: Run) -> Floats:
     low, high = low + model.constant, free_log_z(model) + most
     margin = _ROUNDING * (abs(low) + abs(high) + most)
     return np.array([low - margin, high + margin])
+
+
+def interval_within(bounds: Floats, value: float, error: float) -> tuple[float, float, float]:
+    """The value and the ends of its interval, moved inside the `certain_bounds`."""
+    value = float(np.clip(value, *bounds))
+    low, high = np.clip([value - error, value + error], *bounds).tolist()
+    return value, low, high
+
+
+def require_digits(rounding: float, tol: float) -> None:
+    """Refuse a tolerance that rounding would mostly use up."""
+    if 2 * rounding > tol:
+        raise NotConverged(f"rounding alone may move log Z by {rounding:.2g}. Raise tol")
 
 
 def annealed_bounds(rounds: Rounds) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from isinglass.algorithms.batches import Batches
-from isinglass.algorithms.sampler import Sampler, patience
+from isinglass.algorithms.sampler import EXCESS, Sampler, patience
 from isinglass.algorithms.tempering.rounds import Rounds
 from isinglass.algorithms.tempering.team import Plan, Team, Walk
 from isinglass.core.errors import NotConverged
@@ -16,8 +16,6 @@ from isinglass.core.results import Draws
 from isinglass.core.run import Run
 from isinglass.core.types import Spins
 
-_EXCESS = 0.25
-"""Thinning brings the integrated autocorrelation time of the draws to about 1 plus this."""
 _BATCH_BYTES, _BATCH_SECONDS = 2**22, 0.25
 _MOST_TEAMS = 16
 _DRAWING_PATIENCE = 10
@@ -57,7 +55,7 @@ class Tempering(Sampler):
         self._diagnostics, self._done = rounds.diagnostics(), 0
         # Keeping every k-th reading divides a falling sum of autocorrelations by k or more.
         excess = rounds.verdict.time - 1
-        self._moves, self._thinning = rounds.moves, max(1, round(excess / _EXCESS))
+        self._moves, self._thinning = rounds.moves, max(1, round(excess / EXCESS))
         self._share = 1 / (1 + excess / self._thinning)
 
         team = rounds.teams[0]

@@ -11,7 +11,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from isinglass.algorithms.sampler import patience
-from isinglass.algorithms.tempering.bounds import annealed_bounds, certain_bounds
+from isinglass.algorithms.tempering.bounds import (
+    annealed_bounds,
+    certain_bounds,
+    interval_within,
+    require_digits,
+)
 from isinglass.algorithms.tempering.record import READINGS
 from isinglass.algorithms.tempering.rounds import Rounds
 from isinglass.core.errors import NotConverged
@@ -72,8 +77,7 @@ class _Estimate:
         assert rounds.record is not None
         self._bridges = bridges = Bridges(rounds.record.bridges)
         self._first_error = self._interval()[1] - self._rounding
-        if 2 * self._rounding > tol:
-            raise NotConverged(f"rounding alone may move log Z by {self._rounding:.2g}. Raise tol")
+        require_digits(self._rounding, tol)
         while (error := self._interval()[1]) > tol:
             seconds = bridges.rounds * ((error / tol) ** 2 - 1) * rounds.round_seconds
             if rounds.seconds + seconds > patience(rounds.run):
@@ -106,8 +110,7 @@ class _Estimate:
     def result(self, guarantee: Guarantee) -> LogZ:
         rounds = self._rounds
         value, error = self._interval() if rounds.has_ladder else (-math.inf, math.inf)
-        value = float(np.clip(value, *self._bounds))
-        low, high = np.clip([value - error, value + error], *self._bounds).tolist()
+        value, low, high = interval_within(self._bounds, value, error)
         reason = (
             "No theorem applies, but ladders from annealed and "
             "scattered starts agree with each other and with annealing."
