@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import pytest
+from bulks import ringed
 from oracles import (
     P_VALUE,
     SIGMAS,
@@ -274,6 +275,14 @@ def test_annealing_and_tempering():
     weights, law = log_weights(J, h), brute_law(J, h)
     error = np.sqrt((law @ weights**2 - (law @ weights) ** 2) / draws.effective_size)
     assert abs(model.log_weight(draws.states).mean() - law @ weights) < SIGMAS * error
+
+
+@full_size
+def test_wells():
+    case = ringed(300, [2], 0.3, 0.002, signs=True)
+    found = ig.log_z(case.model(), tol=0.2, confidence=1 - P_VALUE, rng=0, device="cuda")
+    assert found.method == "wells"
+    assert found.low <= case.solve()[0] <= found.high
 
 
 @full_size

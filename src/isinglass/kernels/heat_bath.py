@@ -64,7 +64,8 @@ def advance(
                     record(dense, factors, spins, scratch, sites, step, new)
                     if changes is not None:
                         pair_change = add_flips(pair_change, pull, old, new)
-                        field_change = add_flips(field_change, splat(h[i]), old, new)
+                        if h[i]:
+                            field_change = add_flips(field_change, splat(h[i]), old, new)
                 if changes is not None:
                     _accumulate(changes[stage, block], pair_change * 2, field_change * 2)
         close_stream(streams[block], stream)

@@ -36,7 +36,8 @@ def arrange(
         betas, ladders = np.ones(1), 512 if sweep < _CHEAP and bonds is None else 128
     else:
         # With a multiple of 32 rungs two ladders fill their blocks, so more teams share the work.
-        betas = barrier.rungs(barrier.rung_count(8 if sweep < _DEAR else 32))
+        short = sweep < _DEAR or barrier.rung_count(8) <= 16
+        betas = barrier.rungs(barrier.rung_count(8 if short else 32))
         ladders = 32 if sweep < _CHEAP and bonds is None else 16 if sweep < _DEAR else 8
     # A step on a GPU costs one launch however many chains it moves.
     together = ladders if device == "cuda" else LANES // math.gcd(LANES, len(betas))
