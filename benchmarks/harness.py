@@ -55,7 +55,14 @@ def versus(job: str, ours: float, peer_name: str, peer: float, target: float | N
     """The row for two timings of one job; ``target`` is the least ratio of the peer's to ours."""
     ratio = peer / ours
     wanted, met = ("", None) if target is None else (f"{target:.3g}x", ratio >= target)
-    return Row(job, duration(ours), f"{peer_name} {duration(peer)}", f"{ratio:.3g}x", wanted, met)
+    return Row(
+        job,
+        duration(ours),
+        f"{peer_name} {duration(peer)}",
+        f"{float(f'{ratio:.3g}'):,g}x",
+        wanted,
+        met,
+    )
 
 
 def race(

@@ -3,7 +3,6 @@ import numba
 import numpy as np
 import pytest
 
-from isinglass.kernels.bits import pack, unpack
 from isinglass.kernels.noise import (
     ROUNDINGS,
     close_stream,
@@ -11,6 +10,7 @@ from isinglass.kernels.noise import (
     open_stream,
     xoshiro,
 )
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.vector import load, store
 
 

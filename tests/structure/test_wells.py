@@ -17,7 +17,7 @@ from isinglass.algorithms.outliers.walks import Terrain
 from isinglass.algorithms.outliers.well import Height
 from isinglass.core.errors import OutOfTime
 from isinglass.core.run import Run
-from isinglass.kernels.bits import pack, unpack
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 from isinglass.verbs import planner
 

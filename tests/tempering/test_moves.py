@@ -11,8 +11,8 @@ from isinglass.algorithms.tempering.layout import helpful_bonds
 from isinglass.algorithms.tempering.path import Path
 from isinglass.algorithms.tempering.team import Plan, Team, Walk
 from isinglass.core.run import Run
-from isinglass.kernels.bits import pack, unpack
 from isinglass.kernels.clusters import Bonds, Clusters
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 
 CHAINS = 64 * 256

@@ -9,8 +9,9 @@ import numpy as np
 from isinglass.core.parcels import send_once
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES, blocks_for, pack, unpack
+from isinglass.kernels.bits import LANES, blocks_for
 from isinglass.kernels.noise import STREAM_WORDS, random_words
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 
 CALL_SECONDS = 0.02
@@ -55,7 +56,7 @@ class Chains(ABC):
 
     @property
     def words(self) -> Array:
-        """The spins as (blocks, n) words; see `bits.pack`. Assign to it to change them."""
+        """The spins as (blocks, n) words; see `packing.pack`. Assign to it to change them."""
         return self._read()
 
     @words.setter

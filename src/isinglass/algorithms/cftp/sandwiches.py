@@ -8,10 +8,11 @@ import numpy as np
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Spins
-from isinglass.kernels.bits import LANES, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.bounding import MAYBE, SURELY, advance_bounds
 from isinglass.kernels.chains import CALL_SECONDS
 from isinglass.kernels.frustration import roots, satisfying_state
+from isinglass.kernels.packing import unpack
 from isinglass.kernels.random_cluster import (
     LOWER,
     NEVER,

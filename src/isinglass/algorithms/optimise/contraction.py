@@ -19,7 +19,7 @@ from isinglass.core.errors import OutOfTime
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Sparse, Spins
-from isinglass.kernels.bits import pack
+from isinglass.kernels.packing import pack
 
 _SHARE = 0.6
 """The most clusters that a level may have per spin of the level above."""

@@ -9,8 +9,9 @@ from isinglass.core import clock
 from isinglass.core.model import Model
 from isinglass.core.run import Run
 from isinglass.core.types import Floats, Spins
-from isinglass.kernels.bits import LANES, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import Chains, open_chains
+from isinglass.kernels.packing import unpack
 from isinglass.kernels.system import System
 
 _SINGLE_RUNGS, _DOUBLE_RUNGS = 18, 47

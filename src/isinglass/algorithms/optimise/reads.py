@@ -14,10 +14,11 @@ from isinglass.algorithms.batches import Batches
 from isinglass.core.pool import run_all
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES, pack, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.flips import flip_in_turn, flip_lanes
 from isinglass.kernels.groups import chain_groups
 from isinglass.kernels.noise import STREAM_WORDS, random_words
+from isinglass.kernels.packing import pack, unpack
 
 _FEW = 6
 """Up to this many chains in a block, they are quicker in turn than as lanes."""

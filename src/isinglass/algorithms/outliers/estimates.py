@@ -20,8 +20,9 @@ from isinglass.core.results import Draws, LogZ
 from isinglass.core.run import Run
 from isinglass.core.types import Guarantee, Spins
 from isinglass.core.words import counted
-from isinglass.kernels.bits import LANES, blocks_for, unpack
+from isinglass.kernels.bits import LANES, blocks_for
 from isinglass.kernels.groups import new_key
+from isinglass.kernels.packing import unpack
 
 METHOD = "wells"
 _NEGLIGIBLE = 1e-4

@@ -6,8 +6,9 @@ from isinglass.algorithms.outliers.lattice import Lattice
 from isinglass.core.jit import tight_kernel
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.noise import STREAM_WORDS, draw_noise, open_stream, random_words
+from isinglass.kernels.packing import unpack
 from isinglass.kernels.vector import fma, load, splat
 
 _POINT_SECONDS, _SPIN_SECONDS = 1e-7, 1e-9

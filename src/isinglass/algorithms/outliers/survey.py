@@ -9,9 +9,10 @@ from isinglass.core.model import Model
 from isinglass.core.pool import run_all
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
-from isinglass.kernels.bits import LANES, blocks_for, pack, unpack
+from isinglass.kernels.bits import LANES, blocks_for
 from isinglass.kernels.groups import new_key
 from isinglass.kernels.noise import STREAM_WORDS, random_words
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 
 _RADIUS = 4.0

@@ -14,8 +14,9 @@ from isinglass import diagnostics
 from isinglass.core.jit import tight_kernel
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
-from isinglass.kernels.bits import LANES, pack, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import open_chains
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 from isinglass.kernels.vector import splat, store, where
 

@@ -8,7 +8,8 @@ from isinglass.algorithms.tempering.loops import STALE, project
 from isinglass.algorithms.tempering.team import Plan, Team, Walk
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
-from isinglass.kernels.bits import LANES, pack
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.packing import pack
 
 READINGS = 128
 """How often a full round reads its chains. A longer round makes more moves between readings."""

@@ -8,10 +8,11 @@ from isinglass.algorithms.tempering.loops import swap
 from isinglass.algorithms.tempering.path import Path
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats, Spins
-from isinglass.kernels.bits import LANES, pack, unpack
+from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.clusters import Bonds, Clusters
 from isinglass.kernels.groups import new_key
+from isinglass.kernels.packing import pack, unpack
 from isinglass.kernels.system import System
 
 STEP_OVERHEAD = 4e-5
