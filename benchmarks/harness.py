@@ -55,14 +55,8 @@ def versus(job: str, ours: float, peer_name: str, peer: float, target: float | N
     """The row for two timings of one job; ``target`` is the least ratio of the peer's to ours."""
     ratio = peer / ours
     wanted, met = ("", None) if target is None else (f"{target:.3g}x", ratio >= target)
-    return Row(
-        job,
-        duration(ours),
-        f"{peer_name} {duration(peer)}",
-        f"{float(f'{ratio:.3g}'):,g}x",
-        wanted,
-        met,
-    )
+    shown = f"{ratio:.3g}x" if ratio < 999 else f"{round(ratio, -1):,.0f}x"
+    return Row(job, duration(ours), f"{peer_name} {duration(peer)}", shown, wanted, met)
 
 
 def race(
