@@ -68,6 +68,5 @@ def run() -> Iterator[Row]:
 
 def annealed(model: ig.Model, seed: int) -> tuple[float, int]:
     found = []
-    return timed(lambda: found.append(ig.log_z(fresh(model), rng=seed, threads=1))), found[
-        0
-    ].updates
+    seconds = timed(lambda: found.append(ig.log_z(fresh(model), rng=seed, threads=1)))
+    return seconds, found[0].updates

@@ -274,7 +274,7 @@ def test_one_seed_gives_one_result(run, draw):
 
 def test_a_dense_ferromagnet_does_not_wait_for_annealing_that_cannot_finish(monkeypatch):
     case = ringed(200, [2], 0.3, 0.002, signs=False)
-    model = ig.Model(case.model().J.toarray(), case.model().h)
+    model = case.model(dense=True)
     monkeypatch.setattr(planner, "WORTH_WAITING", 2.0)
     found = ig.log_z(model, tol=0.03, confidence=SURE, rng=0)
     assert found.method == "wells"

@@ -1,7 +1,28 @@
-"""Sums over draws for the moments of pairs."""
+"""Products of spins with directions, and with one another."""
+
+import numpy as np
 
 from isinglass.core.jit import tight_kernel
 from isinglass.core.types import Array, Floats
+from isinglass.kernels.bits import LANES
+from isinglass.kernels.vector import splat, store, where
+
+
+def project(directions: Floats, words: Array) -> Floats:
+    """d's for each row d of the directions, with a column for each chain of the words."""
+    out = np.empty((len(directions), len(words) * LANES))
+    _project(directions, words, out)
+    return out
+
+
+@tight_kernel
+def _project(directions: Floats, words: Array, out: Floats) -> None:
+    for block in range(len(words)):
+        for d in range(len(directions)):
+            total = splat(0.0)
+            for i in range(words.shape[1]):
+                total += where(words[block, i], splat(directions[d, i]), -directions[d, i])
+            store(out[d], block * LANES, total)
 
 
 @tight_kernel

@@ -155,11 +155,12 @@ def _exactly(solver: exact.Solver, run: Run) -> LogZ:
 
 def _estimate(model: Model, method: str, tol: float, confidence: float, key: int, run: Run) -> LogZ:
     from isinglass.algorithms import annealing, counting
+    from isinglass.algorithms.outliers.bulk import find_bulk
 
     if method == "samples":
         found = counting.log_z(model, tol, confidence, key, run)
         return found or planner.refuse_uncertified(model, method, run)
-    bulk = cache(lambda: planner.certified_bulk(model, run))
+    bulk = cache(lambda: find_bulk(model.J, run))
     if method != "tempering" and (source := _starts(model, key + 1, run)):
         # Exact draws do not make the path smooth: another method may cross where annealing cannot.
         last_resort = method == "anneal" or source(1, 0.5).guarantee == "certified"

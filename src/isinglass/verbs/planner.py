@@ -24,7 +24,6 @@ from isinglass.core.words import counted
 if TYPE_CHECKING:
     from isinglass.algorithms.certified import Certified
     from isinglass.algorithms.outliers import Split
-    from isinglass.algorithms.outliers.bulk import Bulk
 
 QUICK = 1.0
 """An exact answer that takes no longer than this is chosen without looking further."""
@@ -151,18 +150,12 @@ def outlier_split(model: Model, run: Run) -> "Split | None":
     return _SPLITS[model]
 
 
-def certified_bulk(model: Model, run: Run) -> "Bulk | None":
-    """The split of J into a few large eigenvalues and a bulk that a theorem covers, if any."""
-    from isinglass.algorithms.outliers.bulk import find_bulk
-
-    return find_bulk(model.J, run)
-
-
 def _well_sampler(model: Model, draws: int, key: int, run: Run) -> Sampler | None:
     """Draws from the wells of a few large eigenvalues over a certified bulk, if that works out."""
     from isinglass.algorithms.outliers import estimates
+    from isinglass.algorithms.outliers.bulk import find_bulk
 
-    bulk = certified_bulk(model, run)
+    bulk = find_bulk(model.J, run)
     try:
         return estimates.sampler(model, bulk, draws, key, run) if bulk else None
     except OutOfTime:

@@ -97,16 +97,16 @@ class Cooling:
                 _resample(chains, _SELECTION * (betas[-1] - betas[0]), rng)
             pace = max(clock.now() - began, 1e-9) / count
         chains.sweep(len(_QUENCH), betas[-1] * _QUENCH)
-        return self.ranked(chains)[:LANES]
+        return self.ranked(chains)
 
     def ranked(self, chains: Chains) -> Spins:
-        """The chains' states, sorted best first within each connected component."""
+        """The best 64 of the chains' states, sorted best first within each connected component."""
         states, component = chains.spins, self.model.J.components
         if not component.any():
-            return states[np.argsort(-chains.energies().sum(axis=0), kind="stable")]
+            return states[np.argsort(-chains.energies().sum(axis=0), kind="stable")[:LANES]]
         J, h = self.model.J, self.model.h
         weights = np.array([np.bincount(component, s * (J @ s / 2 + h)) for s in states])
-        order = np.argsort(-weights.round(9), axis=0, kind="stable")[:LANES]
+        order = np.argsort(-weights.round(9), axis=0, kind="stable").astype(np.uint8)
         return np.take_along_axis(states, order[:, component], axis=0)
 
     def _betas(self, progress: Floats) -> Floats:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from isinglass import diagnostics
-from isinglass.core.jit import tight_kernel
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
 from isinglass.kernels.bits import LANES
 from isinglass.kernels.chains import open_chains
 from isinglass.kernels.packing import pack, unpack
+from isinglass.kernels.products import project
 from isinglass.kernels.system import System
-from isinglass.kernels.vector import splat, store, where
 
 FEWEST_STEPS = 16
 """A walk takes a multiple of this many steps, and reads its spins this many times."""
@@ -64,11 +63,11 @@ class Terrain(NamedTuple):
         sites = np.concatenate([order, order[-2::-1]])
         chains = open_chains(self.system, range(LANES), key, run)
         chains.words = words
-        x = _overlaps(self.U, words)
+        x = project(self.U.T, words).T
         while True:
             chains.update([sites])
             new = proposed_words = chains.words
-            proposed = _overlaps(self.U, new)
+            proposed = project(self.U.T, new).T
             before, after = self.log_shares(np.array([x, proposed]))[..., well]
             refused = before - after > rng.exponential(size=LANES)
             if refused.any():
@@ -108,19 +107,3 @@ def walk(terrain: Terrain, item: tuple[int, Array, int, int], run: Run) -> Walk:
             totals += unpack(words, LANES)
     time = diagnostics.slowest_spin(totals, FEWEST_STEPS)
     return Walk(words, x, proposed, totals.mean(axis=0) / FEWEST_STEPS, time)
-
-
-def _overlaps(U: Floats, words: Array) -> Floats:
-    x = np.empty((U.shape[1], LANES))
-    _project(U, words[0], x)
-    return x.T
-
-
-@tight_kernel
-def _project(U: Floats, spins: Array, x: Floats) -> None:
-    """x[k, lane] = sum_i U_ik s_i."""
-    for k in range(U.shape[1]):
-        total = splat(0.0)
-        for i in range(len(spins)):
-            total = where(spins[i], total + U[i, k], total - U[i, k])
-        store(x, k * LANES, total)

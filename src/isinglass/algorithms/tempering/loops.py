@@ -1,11 +1,9 @@
-"""The compiled steps between sweeps: swaps, and reading the chains."""
+"""The compiled step between sweeps: the swaps of a ladder."""
 
 import numpy as np
 
 from isinglass.core.jit import tight_kernel
 from isinglass.core.types import Array, Floats
-from isinglass.kernels.bits import LANES
-from isinglass.kernels.vector import splat, store, where
 
 STALE, COOLING, WARMING = 0, 1, 2
 """A chain has never been at beta = 0; or was there last; or has been at beta = 1 since."""
@@ -47,14 +45,3 @@ def swap(
                 chain_betas[cold], chain_betas[hot] = betas[k], betas[k + 1]
             else:
                 rejections[ladder, k] += 1
-
-
-@tight_kernel
-def project(words: Array, directions: Floats, out: Floats) -> None:
-    """out[d, chain] = directions[d]'s."""
-    for block in range(len(words)):
-        for d in range(len(directions)):
-            total = splat(0.0)
-            for i in range(words.shape[1]):
-                total += where(words[block, i], splat(directions[d, i]), -directions[d, i])
-            store(out[d], block * LANES, total)

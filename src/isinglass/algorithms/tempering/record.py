@@ -4,12 +4,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from isinglass.algorithms.tempering.loops import STALE, project
+from isinglass.algorithms.tempering.loops import STALE
 from isinglass.algorithms.tempering.team import Plan, Team, Walk
 from isinglass.core.run import Run
 from isinglass.core.types import Array, Floats
-from isinglass.kernels.bits import LANES
 from isinglass.kernels.packing import pack
+from isinglass.kernels.products import project
 
 READINGS = 128
 """How often a full round reads its chains. A longer round makes more moves between readings."""
@@ -71,16 +71,10 @@ def play_round(
         walk.chains.words = team.words
         energy[..., reading] = plan.path.energy(walk.chains.energies())[team.holders]
         coldest = team.coldest()
-        magnetisation[..., reading] = _along(directions[:1], team.words)[0, team.holders]
-        projections[..., reading] = _along(directions, pack(coldest))[:, :ladders].T
+        magnetisation[..., reading] = project(directions[:1], team.words)[0, team.holders]
+        projections[..., reading] = project(directions, pack(coldest))[:, :ladders].T
         totals += coldest
         stale += team.headings[team.holders[:, -1]] == STALE
     offers = max(walk.steps // 2, 1)
     swaps = walk.rejections / offers, walk.bridges - np.log(offers), walk.trips
     return team, Record(energy, magnetisation, projections, totals, stale / readings, *swaps)
-
-
-def _along(directions: Floats, words: Array) -> Floats:
-    products = np.empty((len(directions), len(words) * LANES))
-    project(words, directions, products)
-    return products
